@@ -1,0 +1,58 @@
+"""Seeded bootstrap resamples, percentile intervals and rank ranges."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from evaluator.stats.arrays import Bools, Floats, Ints, blocks
+
+RESAMPLES = 1000
+SEED = 2412
+MOST_UNDEFINED = 0.05
+FEWEST_FOR_INTERVALS = 8  # systems
+ITEMS, SYSTEMS = 0, 1
+
+
+@lru_cache(maxsize=16)
+def resample_counts(size: int, stream: int) -> Ints:
+    """How often each of `size` things is drawn in each resample: the same for every judge, so differences pair up."""
+    # NumPy promises never to change RandomState's stream, and makes no such promise for Generator.
+    random = np.random.RandomState([SEED, stream])
+    counts = np.empty((RESAMPLES, size), np.uint8)
+    for row in counts:
+        row[:] = np.bincount(random.randint(size, size=size), minlength=size)
+    counts.setflags(write=False)
+    return counts
+
+
+def interval(resampled: Floats) -> tuple[float, float] | None:
+    """The 95% percentile interval, or None when too many resamples are undefined."""
+    undefined = np.isnan(resampled)
+    if undefined.mean() > MOST_UNDEFINED:
+        return None
+    low, high = np.percentile(resampled[~undefined].astype(float), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def beats(resampled: Floats) -> Bools:
+    """[a, b] is true when the interval of a's paired difference from b lies above zero. Rows are judges."""
+    judges, draws = resampled.shape
+    defined = (~np.isnan(resampled)).astype(np.float32)
+    paired = defined @ defined.T
+    ahead = np.empty((judges, judges), np.uint16)
+    for judge, row in enumerate(resampled):
+        for others in blocks(judges, draws, 200_000):
+            ahead[judge, others] = np.bitwise_count(np.packbits(row > resampled[others], axis=1)).sum(axis=1)
+    # Counting settles all but the pairs whose percentile falls between a loss and a win.
+    not_ahead, position = paired - ahead, np.floor(0.025 * (paired.astype(float) - 1))
+    result: Bools = (not_ahead <= position) & (paired >= (1 - MOST_UNDEFINED) * draws)
+    for a, b in np.argwhere(not_ahead == position + 1):
+        bounds = interval(resampled[a].astype(float) - resampled[b])
+        result[a, b] = bounds is not None and bounds[0] > 0
+    return result
+
+
+def competition_ranks(values: Floats) -> Ints:
+    """1 for the highest; values equal to nine places share a rank."""
+    descending = -np.round(values, 9)
+    return np.searchsorted(np.sort(descending), descending) + 1
