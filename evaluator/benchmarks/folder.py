@@ -1,0 +1,85 @@
+"""The benchmark folder: a versioned manifest beside a track's own files. Built-in benchmarks are folders too."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from evaluator.errors import InputError, check_format
+from evaluator.names import quoted, slug
+
+FORMAT = 1
+MANIFEST = "benchmark.json"
+BUILTIN = Path(__file__).parent / "builtin"
+BUILTIN_NAMES = ("arena-hard", "judgebench", "judgebench-claude")
+NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,59}$"
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT
+    name: str = Field(pattern=NAME_PATTERN)
+    track: Literal["ranking", "pairs"]
+    title: str
+    gold: str = ""  # where the right answers come from, in words
+    gold_kind: Literal["ratings", "battles", "scores", "order"] | None = None
+    anchor: str | None = None
+    upstream: str | None = None  # the pinned source that holds the texts, if the folder does not
+    checksum: str | None = None
+    generator: dict[str, str | float] | None = None
+
+
+def locate(benchmark: str | Path) -> Path:
+    if isinstance(benchmark, str) and benchmark in BUILTIN_NAMES:
+        return BUILTIN / benchmark
+    if not (Path(benchmark) / MANIFEST).is_file():
+        raise InputError(
+            f"{quoted(str(benchmark))} is not a benchmark. Name one of {', '.join(BUILTIN_NAMES)}, "
+            "or a folder that `judgeboard benchmark create` wrote."
+        )
+    return Path(benchmark)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        document = json.loads((folder / MANIFEST).read_bytes())
+        check_format(document.get("format"), FORMAT, f"The benchmark in {folder}")
+        return Manifest.model_validate(document)
+    except (json.JSONDecodeError, UnicodeError, AttributeError, ValidationError):
+        raise InputError(f"{folder / MANIFEST} is damaged. Restore it, or create the benchmark again.") from None
+
+
+def benchmark_name(folder: Path, chosen: str | None) -> str:
+    name = chosen or slug(folder.resolve().name)[:60]
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InputError(f"{quoted(name)} cannot name a benchmark. Give --name of up to 60 of a-z, 0-9, - and _.")
+    if not chosen and name in BUILTIN_NAMES:
+        raise InputError(f"{name} is a built-in benchmark. To replace it on your board, say so with --name {name}.")
+    return name
+
+
+def check_vacant(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists. Choose a new folder, or delete that one first.")
+
+
+@contextmanager
+def new_folder(folder: Path, manifest: Manifest) -> Iterator[Path]:
+    """A folder to fill, which appears whole or not at all."""
+    check_vacant(folder)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".judgeboard-") as scratch:
+        (draft := Path(scratch, "draft")).mkdir()
+        yield draft
+        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8")
+        if folder.exists():
+            for file in sorted(draft.iterdir()):
+                shutil.move(file, folder)
+        else:
+            draft.rename(folder)

@@ -1,0 +1,107 @@
+"""A pairs benchmark: questions, each with one right and one wrong response."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from evaluator.benchmarks.folder import Manifest
+from evaluator.benchmarks.sources import JUDGEBENCH, checked_bytes
+from evaluator.errors import InputError
+from evaluator.names import NameIndex, slug
+from evaluator.settings import EvaluatorSettings
+from evaluator.stats.arrays import Bools, Ints
+
+PAIRS_FILE = "pairs.jsonl"
+CATEGORIES = {
+    "knowledge": "mmlu-pro",
+    "reasoning": "livebench-reasoning",
+    "math": "livebench-math",
+    "coding": "livecodebench",
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    pair_id: str
+    source: str
+    question: str
+    response_a: str
+    response_b: str
+    a_is_right: bool
+
+    @property
+    def category(self) -> str:
+        known = (name for name, prefix in CATEGORIES.items() if self.source.startswith(prefix))
+        return next(known, slug(self.source)[:40])
+
+    def to_json(self) -> str:
+        """A line in JudgeBench's own layout."""
+        record = {"pair_id": self.pair_id, "source": self.source, "question": self.question}
+        record |= {"response_A": self.response_a, "response_B": self.response_b}
+        return json.dumps(record | {"label": "A>B" if self.a_is_right else "B>A"})
+
+
+class PairBenchmark:
+    """JudgeBench's pairs may not be redistributed, so a built-in one is usable only once fetched."""
+
+    def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
+        self.folder, self.manifest, self.settings = folder, manifest, settings
+        self.name = manifest.name
+        self.digest = (manifest.checksum or hashlib.sha256((folder / PAIRS_FILE).read_bytes()).hexdigest())[:12]
+
+    @property
+    def file(self) -> Path | None:
+        upstream = self.manifest.upstream
+        return JUDGEBENCH.on_disk(upstream, self.settings) if upstream else self.folder / PAIRS_FILE
+
+    @property
+    def how_to_fetch(self) -> str:
+        return (
+            f"The pairs of {self.name} are not on this machine yet. Run `judgeboard sync` to download them, "
+            "or point JUDGEBOARD_MIRROR at a copy."
+        )
+
+    def fetch(self) -> None:
+        if self.manifest.upstream:
+            JUDGEBENCH.fetch(self.manifest.upstream, self.settings)
+
+    @cached_property
+    def pairs(self) -> tuple[Pair, ...]:
+        if (file := self.file) is None:
+            raise InputError(self.how_to_fetch)
+        content = checked_bytes(file, self.manifest.checksum) if self.manifest.checksum else file.read_bytes()
+        pairs = (
+            Pair(
+                each["pair_id"],
+                each["source"],
+                each["question"],
+                each["response_A"],
+                each["response_B"],
+                each["label"] == "A>B",
+            )
+            for each in map(json.loads, content.splitlines())
+        )
+        return tuple(sorted(pairs, key=lambda pair: pair.pair_id))
+
+    @cached_property
+    def ids(self) -> NameIndex:
+        return NameIndex(pair.pair_id for pair in self.pairs)
+
+    @cached_property
+    def right_side(self) -> Ints:
+        """1 where A is right, -1 where B is."""
+        return np.array([1 if pair.a_is_right else -1 for pair in self.pairs])
+
+    @cached_property
+    def category_names(self) -> tuple[str, ...]:
+        if self.manifest.upstream:
+            return tuple(CATEGORIES)
+        found = sorted({pair.category for pair in self.pairs} - {""})
+        return tuple(found) if 1 < len(found) <= 12 else ()
+
+    def in_category(self, name: str) -> Bools:
+        return np.array([pair.category == name for pair in self.pairs])

@@ -1,0 +1,85 @@
+"""A system-ranking benchmark: instructions, systems, their gold, and what is known of the responses."""
+
+import hashlib
+import json
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evaluator.benchmarks.folder import Manifest
+from evaluator.benchmarks.gold import Gold, read_text_csv
+from evaluator.benchmarks.responses import FEATURES, Texts, arena_hard_texts
+from evaluator.errors import InputError
+from evaluator.names import NameIndex, fold, listed
+from evaluator.settings import EvaluatorSettings
+from evaluator.stats.arrays import Bools, Floats
+from evaluator.stats.calibration import BetaFit
+
+
+class SystemBenchmark:
+    def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
+        self.folder, self.manifest, self.settings = folder, manifest, settings
+        self.name = manifest.name
+        self.gold = Gold.read(folder, manifest.gold_kind or "order")
+        self.instructions = NameIndex(read_text_csv(folder / "instructions.csv")["instruction_id"])
+        self.systems = NameIndex(self.gold.systems, self.gold.aliases)
+        self.shape = len(self.instructions.names), len(self.gold.systems)
+        self.features: Floats | None = None  # feature x instruction x system
+        self.answered: Bools = np.ones(self.shape, bool)
+        if (folder / "features.parquet").exists():
+            self.features = self._grid(pd.read_parquet(folder / "features.parquet"))
+            self.answered = ~np.isnan(self.features[0])
+
+    @cached_property
+    def digest(self) -> str:
+        gold = self.gold
+        names = [list(map(fold, self.instructions.names)), list(map(fold, gold.systems)), gold.kind]
+        content = hashlib.sha256(json.dumps(names).encode())
+        for array in (gold.ratings, gold.low, gold.high, gold.wins, self.features):
+            if array is not None:
+                content.update(np.nan_to_num(np.round(array, 6) + 0.0, nan=-1).astype("<f8").tobytes())
+        return content.hexdigest()[:12]
+
+    @cached_property
+    def beta_fit(self) -> BetaFit | None:
+        return None if self.gold.shares is None else BetaFit(self.gold.shares)
+
+    @property
+    def has_texts(self) -> bool:
+        return self.manifest.upstream is not None or (self.folder / "texts.parquet").exists()
+
+    def texts(self) -> Texts:
+        """Downloads them first, if they live upstream."""
+        if not self.has_texts:
+            raise InputError(
+                f"{self.name} holds no texts. Create it again with --responses, with an instruction column."
+            )
+        if self.manifest.upstream is None:
+            frame = pd.read_parquet(self.folder / "texts.parquet")
+            cells = zip(frame["instruction_id"], frame["system"], strict=True)
+            instructions = dict(zip(frame["instruction_id"], frame["instruction"], strict=True))
+            return Texts(instructions, dict(zip(cells, frame["response"], strict=True)))
+        texts = arena_hard_texts(self.gold.systems, self.settings)
+        lengths = np.array(
+            [
+                [len(texts.responses.get((item, name), "")) for name in self.gold.systems]
+                for item in self.instructions.names
+            ]
+        )
+        if self.features is not None and (changed := np.argwhere(lengths != np.nan_to_num(self.features[0]))).size:
+            systems = sorted({self.gold.systems[system] for _, system in changed})
+            raise InputError(
+                f"The answers of {listed(systems, len(systems), most=3)} do not have the lengths that {self.name} "
+                "ships. Delete that copy of them, or refresh the mirror from the pinned revision."
+            )
+        return texts
+
+    def _grid(self, features: pd.DataFrame) -> Floats:
+        grid = np.full((len(FEATURES), *self.shape), np.nan)
+        rows = pd.Index(self.instructions.names).get_indexer(pd.Index(features["instruction_id"]))
+        columns = pd.Index(self.gold.systems).get_indexer(pd.Index(features["system"]))
+        known = (rows >= 0) & (columns >= 0)
+        grid[:, rows[known], columns[known]] = features[list(FEATURES)].to_numpy(float)[known].T
+        return grid

@@ -1,0 +1,54 @@
+"""A table of instruction x system values, long or wide, as one cell a row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from evaluator.errors import InputError
+from evaluator.reading.columns import Fields, is_index
+from evaluator.reading.table import TEXT, Column
+from evaluator.settings import EvaluatorSettings
+from evaluator.stats.arrays import Ints
+
+BESIDE_SYSTEMS = ("instruction_id", "judge", "realization", "judge_prompt", "instruction", "source")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`rows` holds each cell's row in the table. `instructions` has one entry a table row, the others one a cell."""
+
+    instructions: Column
+    systems: Column
+    values: Column
+    rows: Ints
+
+
+def long_cells(fields: Fields, value: str, limits: EvaluatorSettings) -> Cells:
+    """The cells of a table whose `value` field is a score or a response."""
+    table = fields.table
+    if fields.has("system", value):
+        if not fields.has("instruction_id"):
+            raise fields.lacks("instruction_id")
+        return Cells(fields["instruction_id"], fields["system"], fields[value], np.arange(len(table)))
+    labels = [header for header in table.headers if is_index(header)]
+    identifier = fields.header("instruction_id") or (labels[0] if labels else None)
+    beside = {*labels, *map(fields.header, BESIDE_SYSTEMS)}
+    systems = [header for header in table.headers if header not in beside]
+    if identifier is None or fields.has("system") or fields.has(value) or len(systems) < 3:
+        raise fields.lacks("instruction_id", "system", value)
+    if len(systems) * len(table) > limits.max_rows:
+        raise limits.past("max_rows", "Counted as one row a cell, the file")
+    if len(systems) > limits.max_systems:
+        raise limits.past("max_systems", "The file")
+    columns = [table.column(header) for header in systems]
+    if len(labels) > 1 and not fields.has("instruction_id") and any(table.column(labels[1]).distinct()):
+        raise InputError("Several columns have no header. Name the one with the ids instruction_id.")
+    joined = [pa.DictionaryArray.from_arrays(column.codes, column.texts) for column in columns]
+    values = pa.chunked_array(joined, TEXT).combine_chunks()
+    return Cells(
+        table.column(identifier),
+        Column(np.repeat(np.arange(len(systems)), len(table)), pa.array(systems)),
+        Column(values.indices.to_numpy(), values.dictionary),
+        np.tile(np.arange(len(table)), len(systems)),
+    )

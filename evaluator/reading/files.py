@@ -1,0 +1,132 @@
+"""The one way in: a file or a DataFrame becomes a Table, within the limits."""
+
+import dataclasses
+import re
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evaluator.errors import InputError
+from evaluator.reading.columns import Vocabulary
+from evaluator.reading.encoding import detect_encoding
+from evaluator.reading.grids import delimited_parts, sheet_parts
+from evaluator.reading.json_records import json_parts
+from evaluator.reading.table import MOST_COLUMNS, Findings, Part, Table, cell_text, cells_of
+from evaluator.reading.unpacking import Member, Unpacker
+from evaluator.settings import MEGABYTE, EvaluatorSettings
+
+Source = Path | pd.DataFrame
+
+
+def read_table(source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary | None = None) -> Table:
+    findings = Findings()
+    parts, rows, cells, size = [], 0, 0, 0
+    headers: set[str] = set()
+    for part in read_parts(source, limits, vocabulary or Vocabulary(), findings):
+        parts.append(part)
+        headers.update(part.cells.column_names)
+        rows, size = rows + len(part.lines), size + part.cells.nbytes
+        cells += len(part.lines) * part.cells.num_columns
+        if rows > limits.max_rows or cells > 12 * limits.max_rows:
+            raise limits.past("max_rows", "The file")
+        if size > limits.max_unpacked_mb * MEGABYTE:
+            raise limits.past("max_unpacked_mb", "Unpacked, the file")
+        if len(headers) > MOST_COLUMNS:
+            raise InputError(f"The file has over {MOST_COLUMNS:,} columns. Save it with one row per score.")
+    if not rows:
+        findings.raise_problems()
+        raise InputError("The file has no rows. It needs a header, and a row for each value below it.")
+    return Table(parts, findings)
+
+
+def read_parts(
+    source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary, findings: Findings
+) -> Generator[Part]:
+    """The table a piece at a time, for a reader that keeps only totals."""
+    if isinstance(source, pd.DataFrame):
+        yield _frame_part(source)
+        return
+    if not source.is_file():
+        raise InputError(f"{source} is {'a folder, not a file' if source.is_dir() else 'not there'}. Check the path.")
+    try:
+        for member in Unpacker(limits).members(source, source.name):
+            for part in _member_parts(member, limits, vocabulary, findings):
+                yield dataclasses.replace(part, file=member.name)
+    except InputError:
+        raise
+    except PermissionError:
+        raise InputError(f"{source} may not be read. Check its permissions.") from None
+    except UnicodeError:
+        raise InputError("The text is damaged, or mixes encodings. Save the file again as UTF-8.") from None
+    except Exception as error:  # the zip, gzip, Parquet and xlsx libraries raise dozens of types on damaged bytes
+        raise InputError(f"The file is damaged or cut short ({type(error).__name__}). Save it again.") from error
+
+
+def _member_parts(
+    member: Member, limits: EvaluatorSettings, vocabulary: Vocabulary, findings: Findings
+) -> Iterator[Part]:
+    if member.kind == "parquet":
+        yield from _parquet_parts(member.path, limits)
+    elif member.kind == "xlsx":
+        yield from sheet_parts(member.path, vocabulary, findings)
+    else:
+        encoding, guessed = detect_encoding(member.path)
+        if guessed:
+            findings.notes.append(f"The file is not UTF-8, and was read as {encoding}. Check any accented names.")
+        with member.path.open(encoding=encoding) as file:
+            is_json = re.match(r'\s*(\{\s*["}\']|\[\s*([\[{\]]|$))', file.read(4096)) is not None
+            file.seek(0)
+            _check_line_count(member.path, is_json, limits)
+            yield from json_parts(file, findings) if is_json else delimited_parts(file, vocabulary, findings)
+
+
+def _check_line_count(path: Path, is_json: bool, limits: EvaluatorSettings) -> None:
+    """Refuses too many rows before any is parsed, where lines are surely rows."""
+    if path.stat().st_size < limits.max_rows:
+        return
+    lines = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            if is_json:
+                lines += block.count(b"\n{")
+            elif b'"' not in block or not any(line.count(b'"') % 2 for line in block.split(b"\n")[1:-1]):
+                lines += block.count(b"\n")
+            else:
+                return
+            if lines > limits.max_rows + 100:
+                raise limits.past("max_rows", "The file")
+
+
+def _parquet_parts(path: Path, limits: EvaluatorSettings) -> Iterator[Part]:
+    metadata = pq.read_metadata(path)
+    if metadata.num_rows > limits.max_rows:
+        raise limits.past("max_rows", "The file")
+    size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    if size > limits.max_unpacked_mb * MEGABYTE:
+        raise limits.past("max_unpacked_mb", "Unpacked, the file")
+    flat = [field.name for field in metadata.schema.to_arrow_schema() if not pa.types.is_nested(field.type)]
+    start = 1
+    # As dictionaries, a long text repeated in every row takes memory once.
+    with pq.ParquetFile(path, read_dictionary=flat) as file:
+        for batch in file.iter_batches(batch_size=max(1000, 1_000_000 // max(len(flat), 1)), columns=flat):
+            cells = cells_of(batch.schema.names, batch.columns)
+            cells.validate(full=True)
+            yield Part(cells, np.arange(start, start + len(batch)), "row")
+            start += len(batch)
+
+
+def _frame_part(frame: pd.DataFrame) -> Part:
+    if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
+        frame = frame.reset_index(allow_duplicates=True)
+
+    def column(series: "pd.Series[float]") -> "pa.Array | list[str]":
+        if series.dtype.kind in "fiu":
+            return pa.chunked_array([pa.array(series)]).combine_chunks()
+        return [cell_text(value) for value in series.astype(object).where(series.notna(), None)]
+
+    columns = (column(series) for _, series in frame.items())
+    return Part(cells_of([str(header) for header in frame.columns], columns), np.arange(1, len(frame) + 1), "row")

@@ -1,0 +1,133 @@
+"""What the score files of both tracks share: several judges to a file, ids to match, cells given twice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from evaluator.errors import InputError
+from evaluator.names import LONGEST_NAME, NameIndex, clean, counted, fold, listed, quoted
+from evaluator.reading.columns import Fields, Vocabulary
+from evaluator.reading.table import Column, Table
+from evaluator.reading.values import NumberReader
+from evaluator.realizations import realization_named
+from evaluator.scores import Cause, Judge
+from evaluator.settings import EvaluatorSettings
+from evaluator.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`name` renames a file's only judge; `fallback_name` serves when nothing else names it."""
+
+    name: str | None = None
+    fallback_name: str = "judge"
+    realization: str | None = None
+    lower_is_better: bool = False
+    check_range: bool = True
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+
+
+def number_reader(table: Table, rows: Ints | None = None) -> NumberReader:
+    """`rows` gives the table row of each value, where they differ."""
+    return NumberReader(table.findings, lambda at: table.where(at if rows is None else rows[at]), table.semicolons)
+
+
+def spellings(column: Column) -> tuple[Ints, list[str]]:
+    """Each row's group of equal names, and each group's commonest spelling."""
+    texts = column.distinct()
+    groups: dict[str, tuple[int, str]] = {}
+    for code in np.argsort(-np.bincount(column.codes, minlength=len(texts)), kind="stable"):
+        groups.setdefault(fold(texts[code]), (len(groups), clean(texts[code])))
+    return column.map(lambda text: groups[fold(text)][0]), [spelling for _, spelling in groups.values()]
+
+
+def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings) -> list[tuple[Judge, Ints]]:
+    """Each judge of a table, with its rows."""
+
+    def labels(name: str, default: str, tidy: Callable[[str], str | None]) -> tuple[Ints, list[str]]:
+        if (column := fields.get(name)) is None:
+            return np.zeros(len(fields.table), np.int64), [default]
+        if len(column.texts) > 20 * limits.max_judges:
+            raise limits.past("max_judges", "The file")
+        codes, texts = spellings(column)
+        texts = [tidy(text) or "" for text in texts]
+        given = set(texts) - {""}
+        if len(given) > 1 and name == "judge":
+            rows = np.flatnonzero(np.array([not text for text in texts])[codes])
+            require_filled(fields.table, rows, "judge")
+        filler = given.pop() if len(given) == 1 and name == "judge" else default
+        merged, distinct = pd.factorize(np.array([text or filler for text in texts], object))
+        return merged[codes], list(distinct)
+
+    judge_codes, names = labels("judge", "", clean)
+    way_codes, ways = labels("realization", realization_named(options.realization or "") or "", realization_named)
+    keys = judge_codes * len(ways) + way_codes
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    if len(distinct) > limits.max_judges:
+        raise limits.past("max_judges", "The file")
+    prompts = fields.get("judge_prompt")
+    judges = []
+    for key, rows in zip(distinct.tolist(), np.split(order, starts[1:]), strict=True):
+        model, way = names[key // len(ways)], ways[key % len(ways)]
+        name = clean((options.name if len(names) == 1 else None) or model or options.fallback_name)
+        prompt = clean(prompts[rows[0]]) if prompts else ""
+        if len(longest := max(name, model, way, prompt, key=len)) > LONGEST_NAME:
+            raise InputError(f"{quoted(longest)} is over {LONGEST_NAME} characters long. Shorten it.")
+        judges.append((Judge(name=name, model=model or None, realization=way or None, prompt=prompt or None), rows))
+    return sorted(judges, key=lambda found: found[0].label)
+
+
+def require_filled(table: Table, blank_rows: Ints, what: str) -> None:
+    table.findings.add(blank_rows, lambda row: f"{table.where(row)}: the {what} is blank. Fill it in, or drop the row.")
+
+
+def match_ids(table: Table, column: Column, known: NameIndex, what: str, benchmark: str) -> Ints:
+    """Each row's position among the benchmark's items, or -1."""
+    found: Ints = column.map(known.find)
+    blank: Bools = column.map(lambda text: not text.strip(), bool)
+    require_filled(table, np.flatnonzero(blank), f"{what} id")
+    if (unknown := np.flatnonzero((found < 0) & ~blank)).size:
+        _, firsts = np.unique(column.codes[unknown], return_index=True)
+        rows = unknown[np.sort(firsts)]
+        examples = listed((f"{quoted(column[row])} ({table.where(row)})" for row in rows), len(rows), most=3)
+        if (found < 0).all():
+            table.findings.problems.append(
+                f"No {what} id is one of {benchmark}'s. The file has {examples}; the benchmark's look like "
+                f"{quoted(known.names[0])}. Start from the template, or choose another benchmark."
+            )
+        else:
+            table.findings.notes.append(f"Ignored {counted(len(rows), f'unknown {what}')}: {examples}.")
+    return found
+
+
+def causes_of_blanks(fields: Fields) -> Ints:
+    """Why each row would be unscored: what its `unscored` column says, or else that it was left blank."""
+    if (column := fields.get("unscored")) is None:
+        return np.full(len(fields.table), Cause.BLANK, np.uint8)
+    named = {cause.label: cause for cause in Cause if cause > Cause.BLANK}
+    causes: Ints = column.map(lambda text: named.get(fold(text), Cause.BLANK), np.uint8)
+    return causes
+
+
+def drop_repeats(
+    table: Table, rows: Ints, cells: Ints, values: Floats, describe: Callable[[int], str]
+) -> tuple[Ints, list[str]]:
+    """The positions of each cell's first row, and a note on exact repeats. Rows that disagree are problems."""
+    _, firsts, group = np.unique(cells, return_index=True, return_inverse=True)
+    if len(firsts) == len(cells):
+        return firsts, []
+    earlier = firsts[group]
+    same = (values == values[earlier]) | (np.isnan(values) & np.isnan(values[earlier]))
+
+    def conflict(at: int) -> str:
+        return (
+            f"{table.where(rows[earlier[at]])} and {table.where(rows[at])}: {describe(at)} is given twice, "
+            "with different values. Keep one, or tell them apart with a judge column."
+        )
+
+    table.findings.add(differing := np.flatnonzero(~same.reshape(len(cells), -1).all(axis=1)), conflict)
+    repeats = len(cells) - len(firsts) - len(differing)
+    return firsts, [f"Ignored {counted(repeats, 'exact repeat')} of an earlier row."] if repeats else []

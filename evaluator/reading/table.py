@@ -1,0 +1,139 @@
+"""A table of text that remembers where each row came from, and the problems found in it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evaluator.errors import InputError
+from evaluator.names import clean
+from evaluator.stats.arrays import Ints
+
+EXAMPLES = 10
+MOST_COLUMNS = 5000
+TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows that lie together in one file. `unit` is what `lines` counts."""
+
+    cells: pa.Table
+    lines: Ints
+    unit: str = "line"
+    file: str = ""
+    delimiter: str = ""
+
+
+@dataclass
+class Findings:
+    """Collects every problem of a file, so that its author hears of them all at once."""
+
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, rows: Ints | Sequence[int], describe: Callable[[int], str]) -> None:
+        """One kind of problem: its first few rows in full, then a count."""
+        self.problems += [describe(int(row)) for row in rows[:EXAMPLES]]
+        if len(rows) > EXAMPLES:
+            self.problems.append(f"...and {len(rows) - EXAMPLES:,} more like that.")
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise InputError(*self.problems, *(f"Also: {note}" for note in self.notes))
+
+
+@dataclass(frozen=True)
+class Column:
+    """`texts[codes[row]]` is a row's text. Work is done once per distinct text."""
+
+    codes: Ints
+    texts: pa.Array
+
+    def __getitem__(self, row: int) -> str:
+        return str(self.texts[int(self.codes[row])].as_py())
+
+    def distinct(self) -> list[str]:
+        texts: list[str] = self.texts.to_pylist()
+        return texts
+
+    def map(self, convert: Callable[[str], Any], dtype: type = np.int32) -> Any:
+        return np.array([convert(text) for text in self.distinct()], dtype)[self.codes]
+
+    def take(self, rows: Ints | slice) -> "Column":
+        """Some rows, with only the texts that they use."""
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        return Column((np.cumsum(used, dtype=np.int32) - 1)[codes], self.texts.filter(used))
+
+
+class Table:
+    def __init__(self, parts: Iterable[Part], findings: Findings) -> None:
+        self.findings = findings
+        self._parts = list(parts)
+        self._starts = np.cumsum([0, *(len(part.lines) for part in self._parts)])
+        self.headers: list[str] = list(dict.fromkeys(name for part in self._parts for name in part.cells.column_names))
+        self.semicolons = any(part.delimiter == ";" for part in self._parts)
+        self._several_files = len({part.file for part in self._parts}) > 1
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def __add__(self, other: "Table") -> "Table":
+        mine, theirs = self.findings, other.findings
+        return Table(self._parts + other._parts, Findings(mine.problems + theirs.problems, mine.notes + theirs.notes))
+
+    def column(self, header: str) -> Column:
+        pieces = [
+            part.cells[header].chunks if header in part.cells.column_names else [text_array([""] * len(part.lines))]
+            for part in self._parts
+        ]
+        whole = pa.chunked_array([chunk for piece in pieces for chunk in piece], TEXT).combine_chunks()
+        # A Parquet dictionary may list texts that no row uses.
+        return Column(whole.indices.to_numpy(zero_copy_only=False), whole.dictionary).take(slice(None))
+
+    def where(self, row: int) -> str:
+        at = int(np.searchsorted(self._starts, row, side="right")) - 1
+        part = self._parts[at]
+        place = f"{part.unit} {part.lines[row - self._starts[at]]}"
+        return f"{clean(part.file)[:80]}, {place}" if self._several_files else place
+
+
+def text_array(values: Sequence[str] | pa.Array) -> pa.Array:
+    """Any column as dictionary-encoded text, with "" for null. Floats keep every digit."""
+    if not isinstance(values, pa.Array):
+        try:
+            return pa.array(values, pa.string()).dictionary_encode()
+        except UnicodeEncodeError:  # JSON can spell half of a surrogate pair
+            return text_array([value.encode(errors="replace").decode() for value in values])
+    if pa.types.is_dictionary(values.type):
+        texts = pa.concat_arrays([values.dictionary.cast(pa.string()), pa.array([""])])
+        return pa.DictionaryArray.from_arrays(pc.fill_null(values.indices.cast(pa.int32()), len(texts) - 1), texts)
+    return pc.fill_null(values.cast(pa.string()), "").dictionary_encode()
+
+
+def cells_of(headers: Sequence[str], columns: Iterable[Sequence[str] | pa.Array]) -> pa.Table:
+    """A repeated header gets a trailing space per repeat, so that it stays visible as a repeat."""
+    if len(headers) > MOST_COLUMNS:
+        raise InputError(f"The file has over {MOST_COLUMNS:,} columns. Save it with one row per score.")
+    unique: dict[str, pa.Array] = {}
+    for header, column in zip(headers, columns, strict=True):
+        name = clean(header[:1000])
+        while name in unique:
+            name += " "
+        unique[name] = text_array(column)
+    return pa.table(unique)
+
+
+def cell_text(value: object) -> str:
+    """A spreadsheet or JSON value as text."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return "(nested value)" if isinstance(value, list | dict) else str(value)

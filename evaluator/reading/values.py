@@ -1,0 +1,122 @@
+"""Text to numbers: decimal commas, Likert words, verdicts and the many spellings of blank."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evaluator.names import fold, quoted
+from evaluator.reading.table import Column, Findings
+from evaluator.stats.arrays import Bools, Floats
+
+BLANKS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "<na>", "-", "–", "—", "missing", "\\n"))
+LIKERT = {"very bad": 1, "bad": 2, "mediocre": 3, "good": 4, "very good": 5}
+YES_NO = {"true": 1, "yes": 1, "false": 0, "no": 0}
+PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?$"
+LARGEST = 1e100
+
+
+def is_blank(text: str) -> bool:
+    return fold(text[:100]) in BLANKS
+
+
+def preference(text: str) -> int | None:
+    """How much a verdict such as A>>B or A<B favours A, from -2 to 2."""
+    verdict = re.sub(r"[\s\[\]*]", "", text[:100]).upper()
+    if verdict in ("A=B", "B=A", "TIE"):
+        return 0
+    if not (match := re.fullmatch(r"A(>>?|<<?)B|B(>>?|<<?)A", verdict)):
+        return None
+    sign = match[1] or match[2]
+    return len(sign) * (1 if (sign[0] == ">") == (verdict[0] == "A") else -1)
+
+
+def score_word(text: str) -> float | None:
+    word = re.sub(r"[\s_-]+", " ", fold(text[:100]).strip("*[]. "))
+    return (LIKERT | YES_NO).get(word, preference(text))
+
+
+@dataclass(frozen=True)
+class NumberReader:
+    """Reads columns of one table, and reports what it cannot."""
+
+    findings: Findings
+    where: Callable[[int], str]
+    semicolons: bool
+
+    def read(self, column: Column, what: str, *, words: bool = False) -> Floats:
+        """NaN for a blank. With `words`, Likert words, verdicts and yes/no count too."""
+        texts = pc.utf8_trim_whitespace(column.texts)
+        plain = pc.match_substring_regex(texts, PLAIN_NUMBER)
+        numbers = pc.if_else(plain, texts, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+        others = np.flatnonzero(~plain.to_numpy(zero_copy_only=False))
+        spellings = {at: _tidy(text) for at, text in zip(others.tolist(), texts.take(others).to_pylist(), strict=True)}
+        spellings = {at: text for at, text in spellings.items() if text not in BLANKS}
+        dotted = pc.and_(plain, pc.match_substring(texts, ".")).to_numpy(zero_copy_only=False)
+        mark = self._decimal_mark(column, what, spellings, dotted, numbers)
+        unreadable = np.zeros(len(numbers), bool)
+        for at, text in spellings.items():
+            number = _number(text, mark)
+            if number is None and words:
+                number = score_word(text)
+            numbers[at], unreadable[at] = np.nan if number is None else number, number is None
+
+        def report(faulty: Bools, fault: str) -> None:
+            rows = np.flatnonzero(faulty[column.codes])
+            self.findings.add(rows, lambda row: f"{self.where(row)}: the {what} {quoted(column[row])} {fault}")
+
+        accepted = "a number, a Likert word or a verdict such as A>B" if words else "a number"
+        report(unreadable, f"is not {accepted}. Correct it, or leave it blank.")
+        report(infinite := np.abs(numbers) > LARGEST, "is infinite or too large. Give a finite one, or leave it blank.")
+        numbers[infinite] = np.nan
+        result: Floats = numbers[column.codes]
+        return result
+
+    def _decimal_mark(
+        self, column: Column, what: str, spellings: dict[int, str], dotted: Bools, numbers: Floats
+    ) -> str:
+        def complain(at: int, fault: str) -> None:
+            row = int(np.argmax(column.codes == at))
+            cure = "Save the numbers with one decimal mark and no thousands separator."
+            self.findings.problems.append(f"{self.where(row)}: the {what} {quoted(column[row])} {fault}. {cure}")
+
+        def grouped(text: str, separator: str) -> bool:
+            return re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{separator}\d{{3}})+", text) is not None
+
+        commas = {at: text for at, text in spellings.items() if re.search(r"\d,\d|^[+-]?,\d", text)}
+        if not commas:
+            # 1.234 beside 987 in a file with semicolons is how a German spreadsheet writes thousands.
+            doubtful = self.semicolons and dotted.any() and (np.abs(numbers[~dotted]) >= 100).any()
+            if doubtful and all(grouped(text.strip(), ".") for text in column.texts.filter(dotted).to_pylist()):
+                complain(int(np.argmax(dotted)), "could be thousands or decimals")
+            return "."
+        if any(re.search(r",\d{3}\.", text) for text in commas.values()):
+            return "."
+        if all(grouped(text, ",") for text in commas.values()):
+            if dotted.any() and (np.abs(numbers) >= 100).any():
+                return "."
+            if not self.semicolons or (np.abs(numbers) >= 100).any():
+                complain(next(iter(commas)), "could be thousands or decimals")
+                return ","
+        if dotted.any():
+            complain(int(np.argmax(dotted)), "has a point, where other rows have a decimal comma")
+        return ","
+
+
+def _tidy(text: str) -> str:
+    return fold(text[:100]).replace("−", "-").removeprefix("'")
+
+
+def _number(text: str, mark: str) -> float | None:
+    if re.fullmatch(r"[+-]?(inf|infinity|∞)", text):
+        return float("inf")
+    scale = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").strip()
+    separator = "[., '’]".replace(mark, "")
+    if re.fullmatch(rf"[+-]?\d{{1,3}}({separator}\d{{3}})+(\{mark}\d*)?", text):
+        text = re.sub(separator, "", text)
+    text = text.replace(mark, ".")
+    return float(text) / scale if re.match(PLAIN_NUMBER, text, re.ASCII) else None
