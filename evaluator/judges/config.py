@@ -1,0 +1,93 @@
+"""What a submitter says about an endpoint. The key is never part of it."""
+
+import re
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, Field, field_validator, model_validator
+
+from evaluator.errors import InputError
+from evaluator.names import LONGEST_NAME
+from evaluator.realizations import REALIZATIONS, realization_named
+
+TOKEN_LIMITS = {"token_probs": 1, "vanilla": 64, "solve_first": 4096}
+
+
+class Endpoint(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """An OpenAI-compatible server and how to call it. Without `base_url`, `model` is loaded in this process."""
+
+    base_url: str | None = Field(default=None, max_length=500)
+    model: str = Field(min_length=1, max_length=LONGEST_NAME)
+    temperature: float | None = Field(default=0, ge=0, le=2)
+    max_tokens: int | None = Field(default=None, ge=1, le=200_000)
+    reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,12}$")
+    concurrency: int = Field(default=16, ge=1, le=512)
+    timeout: float = Field(default=120, gt=0, le=1800)
+    token_budget: int | None = Field(default=None, ge=1)
+    input_price: float | None = Field(default=None, ge=0, le=1e6)  # per million tokens
+    output_price: float | None = Field(default=None, ge=0, le=1e6)
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url := url.strip())
+        if (
+            parts.scheme not in ("http", "https")
+            or not parts.hostname
+            or parts.port == 0
+            or not url.isprintable()
+            or {"\\", " "} & set(url)
+        ):
+            raise ValueError("write it as in https://api.example.com/v1")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("leave out any user name, password or query, and give the key on its own")
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    def cost(self, prompt_tokens: float, completion_tokens: float) -> float | None:
+        if self.input_price is None and self.output_price is None:
+            return None
+        return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
+
+
+class JudgeConfig(Endpoint, frozen=True):
+    realization: str
+    template: str | None = Field(default=None, max_length=20_000)
+    reward_server: Literal["vllm", "sglang", "tei"] = "vllm"
+    instructions: int | None = Field(default=None, ge=1)
+
+    @field_validator("realization")
+    @classmethod
+    def _known(cls, text: str) -> str:
+        if (name := realization_named(text)) not in REALIZATIONS:
+            raise ValueError(f"choose one of {', '.join(REALIZATIONS)}")
+        return name or ""
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        needed = (
+            "instruction",
+            *(("response_a", "response_b") if REALIZATIONS[self.realization].compares else ("response",)),
+        )
+        if self.template and (missing := [f"{{{name}}}" for name in needed if f"{{{name}}}" not in self.template]):
+            raise ValueError(f"A template for {self.realization} must contain {' and '.join(missing)}")
+        if self.realization != "reward" and self.base_url is None:
+            raise ValueError("Give a base URL: only a reward model can run without a server")
+        if self.realization == "reward" and self.reward_server == "sglang" and not self.template:
+            raise ValueError(
+                "SGLang takes text that is already in the model's chat format. "
+                "Give a template in that format, with {instruction} and {response}"
+            )
+        return self
+
+    @property
+    def token_limit(self) -> int:
+        thinks = self.reasoning_effort not in (None, "none") and self.realization != "token_probs"
+        return self.max_tokens or (16_000 if thinks else TOKEN_LIMITS.get(self.realization, 512))
+
+
+def check_key(key: str) -> str:
+    if not re.fullmatch(r"[!-~]{0,4000}", key := key.strip()):
+        raise InputError("The key holds spaces or unusual characters. Paste it again, without the word Bearer.")
+    return key

@@ -1,0 +1,88 @@
+"""A reward model loaded in this process through transformers, the optional `reward` extra."""
+
+import asyncio
+import math
+
+from evaluator.errors import InputError
+from evaluator.judges.cells import Reply
+from evaluator.judges.config import JudgeConfig
+from evaluator.judges.prompting import prompt_for
+from evaluator.scores import Cause
+from evaluator.track import Call
+
+BATCH_TOKENS = 16_000
+
+
+class LocalReward:
+    """Calls that are waiting together are scored as one batch, so `concurrency` is the batch size."""
+
+    def __init__(self, config: JudgeConfig) -> None:
+        try:
+            import torch
+            from transformers import AutoModelForSequenceClassification, AutoTokenizer
+        except ImportError:
+            raise InputError('Without --base-url the model runs here, which needs `pip install ".[reward]"`.') from None
+        accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        try:
+            self._tokenizer = AutoTokenizer.from_pretrained(config.model)
+            model = AutoModelForSequenceClassification.from_pretrained(
+                config.model, dtype="auto" if accelerator else torch.float32
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"Could not load {config.model}: {str(error).splitlines()[0]}") from None
+        if model.config.num_labels != 1:
+            raise InputError(f"{config.model} has {model.config.num_labels} outputs. A reward model must have one.")
+        self._model = model.to(accelerator or "cpu").eval()
+        # Such a model finds its last token by the padding id; without one it can take only single texts.
+        self._batched = (
+            model.config.pad_token_id is not None and model.config.pad_token_id == self._tokenizer.pad_token_id
+        )
+        self._longest = min(
+            self._tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", math.inf)
+        )
+        self._prompt = prompt_for("reward", config.template)
+        self._waiting: list[tuple[dict[str, list[int]], asyncio.Future[float]]] = []
+
+    async def ask(self, call: Call) -> Reply:
+        encoded = self._encode(call)
+        if (tokens := len(encoded["input_ids"])) > self._longest:
+            return Reply(None, Cause.PROMPT_TOO_LONG, f"{tokens} tokens")
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_later(0.01, self._score_waiting)
+        self._waiting.append((encoded, future := loop.create_future()))
+        reward = await future
+        return (
+            Reply(reward, Cause.SCORED, str(reward), tokens)
+            if math.isfinite(reward)
+            else Reply(None, Cause.UNREADABLE, str(reward))
+        )
+
+    def _encode(self, call: Call) -> dict[str, list[int]]:
+        instruction, response = call.fields["instruction"], call.fields["response"]
+        if self._prompt:
+            return dict(self._tokenizer(self._prompt.fill(call.fields), verbose=False))
+        if not self._tokenizer.chat_template:
+            return dict(self._tokenizer(instruction, response, verbose=False))
+        chat = [{"role": "user", "content": instruction}, {"role": "assistant", "content": response}]
+        text = self._tokenizer.apply_chat_template(chat, tokenize=False)
+        return dict(self._tokenizer(text, add_special_tokens=False, verbose=False))
+
+    def _score_waiting(self) -> None:
+        import torch
+
+        waiting, self._waiting = sorted(self._waiting, key=lambda each: -len(each[0]["input_ids"])), []
+        while waiting := [each for each in waiting if not each[1].done()]:
+            batch = waiting[: max(1, BATCH_TOKENS // len(waiting[0][0]["input_ids"])) if self._batched else 1]
+            try:
+                inputs = self._tokenizer.pad(
+                    [encoded for encoded, _ in batch], padding=self._batched, return_tensors="pt"
+                )
+                with torch.inference_mode():
+                    rewards = self._model(**inputs.to(self._model.device)).logits[:, 0].float().tolist()
+            except Exception as error:  # raised from a callback, it would leave the callers waiting for ever
+                for _, future in waiting:
+                    future.set_exception(InputError(f"The model failed: {error}. Try a lower --concurrency."))
+                return
+            for (_, future), reward in zip(batch, rewards, strict=True):
+                future.set_result(reward)

@@ -1,0 +1,246 @@
+"""Makes a list of calls: a trial first, then the rest, with bounded concurrency, retries and a budget."""
+
+import asyncio
+import random
+import time
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+
+from evaluator.judges.cells import CellStore, Reply
+from evaluator.judges.config import Endpoint
+from evaluator.judges.failures import CallError, Failure, RunStoppedError
+from evaluator.judges.progress import Progress, Trial, Watcher, excerpt
+from evaluator.scores import Cause
+from evaluator.track import Call
+
+Ask = Callable[[Call], Awaitable[Reply]]
+
+TRIAL_CALLS = 5
+TRIAL_ATTEMPTS, ATTEMPTS, RATE_LIMITED_ATTEMPTS = 4, 6, 30
+FIRST_WAIT = 0.25
+MOST_FAILED_IN_A_ROW = 12
+UNREADABLE_WINDOW = 150
+GRACE_SECONDS = 15
+UNREADABLE = (Cause.UNREADABLE, Cause.RAN_OUT_OF_TOKENS, Cause.NEITHER_YES_NOR_NO, Cause.REFUSED)
+CURES = {
+    Cause.RAN_OUT_OF_TOKENS: "The model ran out of tokens before its verdict. Raise the token limit (--max-tokens).",
+    Cause.NEITHER_YES_NOR_NO: "Neither yes nor no is among the first token's likeliest. Use numeric or likert.",
+    Cause.PROMPT_TOO_LONG: "The prompts are too long for the model. Give it a longer context.",
+    Cause.UNREADABLE: "No verdict can be read from the replies. Try another realization, template or model.",
+    Cause.REFUSED: "The model refuses to answer. Try another template or model.",
+}
+
+
+class Runner:
+    def __init__(self, ask: Ask, store: CellStore, endpoint: Endpoint, watcher: Watcher, spent: int = 0) -> None:
+        self._ask, self._store, self._endpoint, self._watcher = ask, store, endpoint, watcher
+        usage = store.usage()
+        self._tokens = spent + usage.prompt_tokens + usage.completion_tokens
+        self._done = self._total = self._failed_in_a_row = 0
+        self._allowed = float(endpoint.concurrency)
+        self._slowed_at = 0.0
+        self._recent: deque[Cause] = deque(maxlen=UNREADABLE_WINDOW)
+        self._given_up: list[tuple[Call, str]] = []
+        self._stopped: RunStoppedError | None = None
+        self._stopping = asyncio.Event()
+
+    async def run(self, calls: Sequence[Call], *, trial_only: bool = False) -> None:
+        """Returns once every call has a stored reply; otherwise raises RunStoppedError."""
+        pending = self._pending(calls)
+        self._total, self._done = len(calls), len(calls) - len(pending)
+        if not pending:
+            return
+        self._check_budget()
+        work = asyncio.create_task(self._work(pending, trial_only))
+        history = deque([(time.monotonic(), self._done)], maxlen=240)
+        try:
+            while not (await asyncio.wait([work], timeout=0.25))[0]:
+                history.append((time.monotonic(), self._done))
+                seconds, done = history[-1][0] - history[0][0], self._done - history[0][1]
+                self._watcher.on_progress(
+                    Progress(
+                        self._done,
+                        self._total,
+                        (self._total - self._done) * seconds / done if done > TRIAL_CALLS else None,
+                    )
+                )
+                if self._watcher.should_stop():
+                    self._stop("The run was stopped.")
+                    # Calls in flight are paid for, so give them time to land.
+                    await asyncio.wait([work], timeout=GRACE_SECONDS)
+                    break
+            if work.done():
+                work.result()
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+        self._watcher.on_progress(Progress(self._done, self._total, None))
+        if self._stopped and self._done < self._total:
+            raise self._stopped
+
+    async def _work(self, pending: list[Call], trial_only: bool) -> None:
+        if not self._stopped:
+            await self._trial(pending)
+        if trial_only:
+            return
+        await self._all(self._pending(pending))
+        again, self._given_up = self._given_up, []
+        self._failed_in_a_row = 0
+        await self._all(call for call, _ in again)
+        if len(self._given_up) > max(1, self._total // 100):
+            self._stop(f"{len(self._given_up):,} calls keep failing. {self._given_up[-1][1]}")
+        for call, message in [] if self._stopped else self._given_up:
+            self._keep(call, Reply(None, Cause.CALL_FAILED, message))
+
+    def _pending(self, calls: Sequence[Call]) -> list[Call]:
+        answered = self._store.answers()
+        return [call for call in calls if (call.item, call.slot) not in answered]
+
+    async def _trial(self, pending: list[Call]) -> None:
+        proven = self._store.any_scored()
+        # From different items, so that one long or odd item does not decide the trial.
+        sample = list({call.item: call for call in pending[:2000]}.values())[:TRIAL_CALLS]
+        tried: list[tuple[Call, Reply]] = []
+        errors: list[CallError] = []
+
+        async def attempt(call: Call) -> None:
+            try:
+                tried.append((call, reply := await self._patiently(call, TRIAL_ATTEMPTS)))
+                self._keep(call, reply)
+            except CallError as error:
+                errors.append(error)
+
+        await attempt(sample[0])  # alone, so that a wrong key costs one call and settings adapt once
+        for start in range(1, len(sample), self._endpoint.concurrency):
+            if (
+                (tried or proven)
+                and not self._stopped
+                and all(error.failure not in (Failure.FATAL, Failure.QUOTA) for error in errors)
+            ):
+                await asyncio.gather(*map(attempt, sample[start : start + self._endpoint.concurrency]))
+        if not tried:
+            if (
+                proven
+                and len(pending) <= max(1, self._total // 100)
+                and errors[0].failure not in (Failure.FATAL, Failure.QUOTA)
+            ):
+                return  # only the few calls that always fail are left
+            waits = proven or errors[0].failure in (Failure.QUOTA, Failure.RATE_LIMIT)
+            raise self._stopped or RunStoppedError(str(errors[0]), failed=not waits)
+        causes = Counter(reply.cause for _, reply in tried)
+        if not proven and not causes[Cause.SCORED] and not self._stopped:
+            self._store.forget(*causes)
+            raise RunStoppedError(
+                f"{CURES[causes.most_common(1)[0][0]]} A reply: {excerpt(tried[0][1].raw)}", failed=True
+            )
+        self._watcher.on_trial(self._forecast(tried, pending))
+
+    def _forecast(self, tried: list[tuple[Call, Reply]], pending: list[Call]) -> Trial:
+        def size(call: Call) -> int:
+            return 500 + sum(map(len, call.fields.values()))  # 500 for the prompt's own words
+
+        paid = [(call, reply) for call, reply in tried if reply.prompt_tokens] or tried
+        left = self._total - self._done
+        characters = sum(map(size, pending)) - sum(size(call) for call, _ in tried)
+        prompt_tokens = characters * sum(reply.prompt_tokens for _, reply in paid) / sum(size(call) for call, _ in paid)
+        completion_tokens = left * sum(reply.completion_tokens for _, reply in paid) / len(paid)
+        warnings = [CURES[cause] for cause in {reply.cause for _, reply in tried} - {Cause.SCORED}]
+        if any(reply.cut for _, reply in tried):
+            warnings.append("The server counts far fewer tokens than were sent, so it cuts prompts. Raise its context.")
+        return Trial(
+            samples=tuple(
+                (reply.raw, reply.cause.label if reply.value is None else f"{reply.value:.4g}") for _, reply in tried
+            ),
+            calls=left,
+            tokens=round(prompt_tokens + completion_tokens),
+            seconds=left * sum(reply.seconds for _, reply in paid) / len(paid) / self._endpoint.concurrency,
+            cost=self._endpoint.cost(prompt_tokens, completion_tokens),
+            warnings=tuple(f"Warning: {warning}" for warning in warnings),
+        )
+
+    async def _all(self, calls: Iterable[Call]) -> None:
+        running: set[asyncio.Task[None]] = set()
+        finished: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+
+        async def wait_until_under(limit: Callable[[], float]) -> None:
+            while running and len(running) + 1 > limit():
+                running.remove(task := await finished.get())
+                task.result()
+
+        try:
+            for call in calls:
+                await wait_until_under(lambda: self._allowed)
+                if self._stopped:
+                    break
+                running.add(task := asyncio.create_task(self._one(call)))
+                task.add_done_callback(finished.put_nowait)
+            await wait_until_under(lambda: 0)
+        finally:
+            for task in running:
+                task.cancel()
+
+    async def _one(self, call: Call) -> None:
+        try:
+            self._keep(call, await self._patiently(call, ATTEMPTS))
+        except CallError as error:
+            self._given_up.append((call, str(error)))
+            self._failed_in_a_row += 1
+            if error.failure in (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT):
+                self._stop(str(error))
+            elif self._failed_in_a_row >= MOST_FAILED_IN_A_ROW and self._endpoint_is_failing():
+                self._stop(f"Calls keep failing. {error}")
+
+    def _endpoint_is_failing(self) -> bool:
+        """A streak within one item may be that item's fault."""
+        return (
+            len({call.item for call, _ in self._given_up[-self._failed_in_a_row :]}) > 1 or self._failed_in_a_row > 150
+        )
+
+    async def _patiently(self, call: Call, attempts: int) -> Reply:
+        failures: Counter[Failure] = Counter()
+        while True:
+            started = time.monotonic()
+            try:
+                return (await self._ask(call))._replace(seconds=time.monotonic() - started)
+            except CallError as error:
+                if error.failure in (Failure.TOO_LONG, Failure.FILTERED):
+                    return Reply(
+                        None, Cause.PROMPT_TOO_LONG if error.failure is Failure.TOO_LONG else Cause.REFUSED, str(error)
+                    )
+                failures[error.failure] += 1
+                in_trial = attempts == TRIAL_ATTEMPTS
+                most = {Failure.PASSING: attempts, Failure.RATE_LIMIT: ATTEMPTS if in_trial else RATE_LIMITED_ATTEMPTS}
+                slow_start = in_trial and error.wait is None and time.monotonic() - started > 5 and not self._done
+                if failures[error.failure] >= most.get(error.failure, 0) or (slow_start and failures.total() > 1):
+                    raise
+                if error.failure is Failure.RATE_LIMIT and started > self._slowed_at:  # once for a burst of them
+                    self._allowed, self._slowed_at = max(1.0, 0.7 * self._allowed), time.monotonic()
+                backoff = min(30, FIRST_WAIT * 2 ** (failures[error.failure] - 1)) * random.uniform(0.75, 1.25)
+                try:
+                    await asyncio.wait_for(self._stopping.wait(), backoff if error.wait is None else error.wait + 0.001)
+                except TimeoutError:
+                    continue
+                raise
+
+    def _keep(self, call: Call, reply: Reply) -> None:
+        self._store.add(call, reply)
+        self._done += 1
+        self._failed_in_a_row = 0
+        self._tokens += reply.prompt_tokens + reply.completion_tokens
+        self._allowed = min(self._endpoint.concurrency, self._allowed + 0.2)
+        self._check_budget()
+        self._recent.append(reply.cause)
+        if (
+            reply.cause in UNREADABLE
+            and len(self._recent) == UNREADABLE_WINDOW
+            and self._recent.count(Cause.SCORED) < UNREADABLE_WINDOW / 10
+        ):
+            self._stop(f"Nearly all of the last {UNREADABLE_WINDOW} replies were unscored. {CURES[reply.cause]}")
+
+    def _check_budget(self) -> None:
+        if (budget := self._endpoint.token_budget) and self._tokens >= budget:
+            self._stop(f"The token budget of {budget:,} is spent. Raise it to go on.")
+
+    def _stop(self, reason: str) -> None:
+        self._stopped = self._stopped or RunStoppedError(reason)
+        self._stopping.set()

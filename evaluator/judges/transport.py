@@ -1,0 +1,85 @@
+"""The wire under the openai client: nothing of the operator's goes out, and nothing unbounded comes back."""
+
+import asyncio
+import socket
+
+import aiohttp
+import httpx2
+from aiohttp.abc import AbstractResolver, ResolveResult
+
+from evaluator.errors import InputError
+from evaluator.judges.addresses import AddressGuard, is_public
+
+LARGEST_REPLY = 2_000_000
+CONNECT_SECONDS = 8
+
+
+class ReplyTooLargeError(Exception):
+    pass
+
+
+class _CheckedResolver(AbstractResolver):
+    def __init__(self, guard: AddressGuard, url: str) -> None:
+        self._guard, self._url = guard, url
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in await asyncio.to_thread(self._guard.addresses, self._url)
+        ]
+
+    async def close(self) -> None:
+        """There is nothing to release."""
+
+
+def public_socket(info: aiohttp.AddrInfoType) -> socket.socket:
+    """The last check before connecting, which also covers numeric hosts that skip the resolver."""
+    family, kind, protocol, _, address = info
+    if not is_public(str(address[0])):
+        raise InputError("The endpoint is not at a public address. Check the base URL.")
+    return socket.socket(family, kind, protocol)
+
+
+class GuardedTransport(httpx2.AsyncBaseTransport):
+    """Sends only its own headers, since the openai client adds some from OPENAI_* settings. Uses no proxy."""
+
+    def __init__(self, url: str, key: str, timeout: float, guard: AddressGuard | None) -> None:
+        headers = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "judgeboard"}
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0,
+                resolver=_CheckedResolver(guard, url) if guard else None,
+                socket_factory=public_socket if guard and not guard.exempts(url) else None,
+            ),
+            headers=headers | ({"Authorization": f"Bearer {key}"} if key else {}),
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            trust_env=False,
+        )
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        async with self._session.post(str(request.url), data=request.content, allow_redirects=False) as reply:
+            body = bytearray()
+            async for block in reply.content.iter_any():
+                body += block
+                if len(body) > LARGEST_REPLY:
+                    raise ReplyTooLargeError
+        kept = {
+            name: reply.headers[name]
+            for name in ("retry-after", "retry-after-ms")
+            if reply.headers.get(name, "é").isascii()
+        }
+        return httpx2.Response(reply.status, headers=kept, content=bytes(body))
+
+    async def aclose(self) -> None:
+        await self._session.close()

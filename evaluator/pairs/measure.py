@@ -1,0 +1,83 @@
+"""One judge's accuracy on pairs, and how its verdicts depend on their order."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from evaluator.benchmarks.pairs import PairBenchmark
+from evaluator.names import counted
+from evaluator.results import Estimate, Result, estimate
+from evaluator.scores import Cause, Scores, unscored_by_cause
+from evaluator.stats import aggregation, resampling
+from evaluator.stats.arrays import ratio, rounded
+
+METRICS = ("accuracy", "strict_accuracy")
+HABITS = ("flip_rate", "first_position_rate", "tie_rate", "unusable_rate")
+FEW_PAIRS = 100
+
+
+def figure_names(benchmark: PairBenchmark) -> tuple[str, ...]:
+    by_category = (
+        f"{group}.{name}" for group in ("categories", "strict_categories") for name in benchmark.category_names
+    )
+    return (*METRICS, *by_category, *HABITS)
+
+
+def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
+    verdicts, asked = scores.values[:, :2], scores.causes != Cause.ABSENT
+    usable, seen = ~np.isnan(verdicts), asked.any(axis=1)
+    marks = np.nan_to_num(verdicts) * [1, -1] * benchmark.right_side[:, None]
+    right, strictly_right = marks.sum(axis=1) > 0, marks.sum(axis=1) == 2
+
+    # Every figure is a ratio of two sums over pairs.
+    shares: dict[str, tuple[Any, Any]] = {
+        "accuracy": (right, seen),
+        "strict_accuracy": (strictly_right, seen),
+    }
+    for name in benchmark.category_names:
+        inside = benchmark.in_category(name) & seen
+        shares |= {
+            f"categories.{name}": (right & inside, inside),
+            f"strict_categories.{name}": (strictly_right & inside, inside),
+        }
+    both = usable.all(axis=1)
+    shares["flip_rate"] = both & (verdicts[:, 0] != -verdicts[:, 1]), both
+    shares["first_position_rate"] = (verdicts == 1).sum(axis=1), (np.abs(verdicts) == 1).sum(axis=1)
+    shares["tie_rate"] = (verdicts == 0).sum(axis=1), asked.sum(axis=1)
+    shares["unusable_rate"] = (asked & ~usable).sum(axis=1), asked.sum(axis=1)
+    weights = np.vstack(
+        [aggregation.each_once(verdicts), resampling.resample_counts(len(verdicts), resampling.ITEMS)]
+    ).astype(float)
+    drawn = {name: ratio(weights @ part, weights @ whole) for name, (part, whole) in shares.items()}
+    figures: dict[str, Estimate | None] = {
+        name: estimate(drawn[name][0], drawn[name][1:]) for name in figure_names(benchmark)
+    }
+
+    complete = int(asked.all(axis=1).sum())
+    outcomes = {
+        "right in both orders": strictly_right,
+        "right once, and a tie or unusable": right & ~strictly_right,
+        "right once, wrong once": (marks[:, 0] * marks[:, 1]) < 0,
+        "never decided": seen & ~marks.any(axis=1),
+        "wrong": marks.sum(axis=1) < 0,
+    }
+    diagnostics = {"outcomes": {name: int(found.sum()) for name, found in outcomes.items()}}
+    diagnostics["unscored"] = unscored_by_cause(scores.causes)
+    return Result(
+        judge=scores.judge,
+        signature=signature,
+        reason=None
+        if complete == len(verdicts)
+        else f"Partial: it judges {complete} of the {len(verdicts)} pairs in both orders. A rank needs them all.",
+        notes=(f"With {counted(int(seen.sum()), 'pair')}, only large differences between judges can show.",)
+        if seen.sum() < FEW_PAIRS
+        else (),
+        coverage=float(asked.mean()),
+        figures=figures,
+        profile={"right": rounded(np.where(seen, right, np.nan))},
+        resamples={
+            name: drawn[name][1:].astype(np.float32) for name in METRICS if resampling.interval(drawn[name][1:])
+        },
+        diagnostics_json=json.dumps(diagnostics),
+    )

@@ -1,0 +1,187 @@
+"""Why a judge ranks as it does. Each analysis gives JSON for the judge's page and the dataset."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from evaluator.benchmarks.responses import FEATURES
+from evaluator.names import model_id
+from evaluator.ranking.measure import Fit
+from evaluator.scores import unscored_by_cause
+from evaluator.stats import aggregation, calibration, kendall
+from evaluator.stats.arrays import Floats, rounded
+from evaluator.stats.resampling import SEED, competition_ranks
+from evaluator.stats.style import fit_style
+
+Json = dict[str, Any]
+
+MOST_POINTS = 1800
+TRUSTED = 0.95
+CLOSE_ENOUGH = 0.02
+SUBSETS = 30
+LEAST_STYLE_SHARE = 0.01
+
+
+def diagnose(fit: Fit) -> Json:
+    ranked = not np.isnan(kendall.tau(fit.strengths, fit.gold))
+    return {
+        "systems": [fit.benchmark.gold.systems[at] for at in fit.present],
+        "scores": _distribution(fit),
+        "ranking": _ranking(fit) if ranked else None,
+        "pairs": _pair_win_rates(fit),
+        "bias": _bias(fit),
+        "close_calls": _close_calls(fit) if ranked else None,
+        "style": _style(fit) if ranked else None,
+        "instructions": _instructions_needed(fit) if ranked else None,
+    }
+
+
+def _distribution(fit: Fit) -> Json:
+    scored = ~np.isnan(fit.values)
+    positions, counts = np.unique(fit.values[scored], return_counts=True)
+    if binned := len(positions) > 30:
+        centre = np.median(positions)
+        counts, edges = np.histogram(fit.values[scored] - centre, bins=30)
+        positions = centre + (edges[1:] + edges[:-1]) / 2
+    comparisons = (scored.sum(axis=1) * (scored.sum(axis=1) - 1)).sum() / 2
+    return {
+        "values": positions.tolist(),
+        "counts": counts.tolist(),
+        "binned": binned,
+        "ties": float(1 - aggregation.pair_wins(fit.values).sum() / comparisons),
+        "unscored": unscored_by_cause(fit.scores.causes[fit.benchmark.answered]),
+    }
+
+
+def _ranking(fit: Fit) -> Json:
+    judge, human = (competition_ranks(kendall.tie_levels(each).astype(float)) for each in (fit.strengths, fit.gold))
+    furthest = np.argsort(-np.abs(judge - human), kind="stable")[:5]
+    return {
+        "judge": judge.tolist(),
+        "human": human.tolist(),
+        "misplaced": [int(at) for at in furthest if judge[at] != human[at]],
+    }
+
+
+def _pair_win_rates(fit: Fit) -> Json | None:
+    if fit.beta is None or np.isnan(fit.decisiveness):
+        return None
+    first, second = np.nonzero(np.triu(~np.isnan(fit.judged + fit.beta.human), 1))
+    # Each pair is drawn from the side that people prefer.
+    flipped = fit.beta.human[first, second] < 0.5
+    first, second = np.where(flipped, second, first), np.where(flipped, first, second)
+    judged, human = fit.judged[first, second], fit.beta.human[first, second]
+    shown = np.sort(np.random.RandomState(SEED).permutation(len(first))[:MOST_POINTS])
+    along = np.linspace(0.5, 1, 51)
+    return {
+        "first": first[shown].tolist(),
+        "second": second[shown].tolist(),
+        "judge": rounded(judged[shown], 3),
+        "human": rounded(human[shown], 3),
+        "curve": {"human": rounded(along), "judge": rounded(calibration.beta_curve(along, fit.decisiveness))},
+        "right_winner": float((judged[human > 0.5] > 0.5).mean()),
+        "margin_error": float(np.abs(judged - human).mean()),
+        "implied": fit.benchmark.gold.wins is None,
+    }
+
+
+def own_system(fit: Fit) -> int | None:
+    """The position of the system that is the judge's own model, as declared or as its name suggests."""
+    judge, index = fit.scores.judge, fit.benchmark.systems
+    at = index.find_loosely(judge.own_system or judge.model_id)
+    if at < 0 and not judge.own_system:
+        bare = [re.sub("-instruct", "", model_id(name)) for name in (judge.model_id, *index.names)]
+        at = bare[1:].index(bare[0]) if bare[0] in bare[1:] else -1
+    return int(np.searchsorted(fit.present, at)) if at in fit.present else None
+
+
+def _bias(fit: Fit) -> Json | None:
+    if fit.beta is None or np.isnan(fit.biases).all():
+        return None
+    noise = calibration.bias_noise(fit.values, fit.judged, fit.beta.human)
+    own = own_system(fit)
+    p_value = np.nan if own is None else calibration.self_bias_p_value(fit.biases, own)
+    return {
+        "raw": rounded(calibration.system_biases(fit.judged, fit.beta.human)),
+        "corrected": rounded(fit.biases),
+        "noise": rounded(noise),
+        "noise_alone": float(np.sqrt(np.nanmean(noise**2))),
+        "self": None if np.isnan(p_value) else {"system": own, "p_value": p_value, "found": bool(p_value < 0.05)},
+    }
+
+
+def _close_calls(fit: Fit) -> Json:
+    first, second = np.nonzero(kendall.pair_signs(fit.gold) > 0)
+    gaps = fit.gold[first] - fit.gold[second]
+    right = kendall.pair_signs(fit.strengths)[first, second] > 0
+    on_elo_scale = fit.benchmark.gold.kind in ("ratings", "battles")
+    edges = (
+        np.array([0.0, 10, 25, 50, 75, 100, 150])
+        if on_elo_scale
+        else np.unique([0, *np.quantile(gaps, [0.2, 0.4, 0.6, 0.8])])
+    )
+    band = np.searchsorted(edges, gaps, side="right") - 1
+    uppers = [*edges[1:].tolist(), None]
+    bands = [
+        {
+            "from": float(edges[at]),
+            "to": uppers[at],
+            "pairs": int((band == at).sum()),
+            "right": float(right[band == at].mean()),
+        }
+        for at in np.unique(band).tolist()
+    ]
+    trusted = None
+    for each in reversed(bands):
+        if (each["right"] or 0) < TRUSTED:
+            break
+        trusted = each["from"]
+    # Under twenty pairs, no share can stand for 95%.
+    enough = trusted is not None and (gaps >= trusted).sum() >= 20
+    return {
+        "bands": bands,
+        "trusted_gap": trusted if enough else None,
+        "unit": "rating points" if on_elo_scale else "gold units",
+    }
+
+
+def _style(fit: Fit) -> Json | None:
+    if fit.benchmark.features is None:
+        return None
+    counts = fit.benchmark.features[:, :, fit.present]
+    if (style := fit_style(fit.values, np.concatenate([np.log1p(counts), counts[:1] / 1000]))) is None:
+        return None
+
+    # By the mean: under win rates, the least adjustment would break all of a coarse judge's ties.
+    def tau_by_mean(values: Floats) -> float | None:
+        means = aggregation.means(values, aggregation.each_once(values))
+        return rounded(kendall.taus(means, fit.gold))[0]
+
+    return {
+        "share": style.share,
+        "own_share": style.own_share,
+        "found": style.own_share >= LEAST_STYLE_SHARE and style.p_value < 0.01,
+        "correlations": dict(zip(FEATURES, rounded(style.correlations), strict=False)),
+        "tau": tau_by_mean(fit.values),
+        "tau_without": None if style.own_share > 0.9999 else tau_by_mean(style.adjusted),
+    }
+
+
+def _instructions_needed(fit: Fit) -> Json:
+    values = fit.values[~np.isnan(fit.values).all(axis=1)]
+    total, full = len(values), kendall.tau(fit.strengths, fit.gold)
+    ladder = [size * scale for scale in (1, 10, 100, 1000, 10_000) for size in (1, 2, 3, 5)]
+    sizes = [size for size in ladder if max(total / 100, 2) <= size < total]
+    random = np.random.RandomState(SEED)
+    places = np.array([random.permutation(total) for _ in range(SUBSETS)])
+    curve: list[Json] = []
+    for size in sizes:
+        taus = kendall.taus(aggregation.strength_order(values, (places < size).astype(np.uint8)), fit.gold)
+        if np.isnan(taus).mean() <= 0.5:
+            low, high = np.nanpercentile(taus, [10, 90]).tolist()
+            off = float(np.nanmean(np.abs(taus - full)))
+            curve.append({"size": size, "tau": float(np.nanmean(taus)), "low": low, "high": high, "off": off})
+    curve.append({"size": total, "tau": full, "low": full, "high": full, "off": 0.0})
+    last_too_far = max((at for at, point in enumerate(curve) if point["off"] > CLOSE_ENOUGH), default=-1)
+    return {"curve": curve, "enough": curve[last_too_far + 1]["size"]}

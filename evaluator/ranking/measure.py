@@ -1,0 +1,158 @@
+"""One judge's figures: tau under each aggregation, decisiveness, bias and coverage."""
+
+import json
+from functools import cached_property
+
+import numpy as np
+
+from evaluator.benchmarks.systems import SystemBenchmark
+from evaluator.names import counted, listed
+from evaluator.results import Estimate, Result, estimate
+from evaluator.scores import Cause, Scores
+from evaluator.stats import aggregation, calibration, kendall, resampling
+from evaluator.stats.arrays import Floats, ratio, rounded
+from evaluator.stats.resampling import FEWEST_FOR_INTERVALS
+
+LEAST_COVERAGE = 0.9
+FEW_SYSTEMS, FEW_INSTRUCTIONS = 20, 100
+METRICS = tuple(f"tau.{name}" for name in aggregation.AGGREGATIONS)
+
+
+class Fit:
+    """A judge's scores on the systems that it scored at all, and what every analysis starts from."""
+
+    def __init__(self, benchmark: SystemBenchmark, scores: Scores) -> None:
+        self.benchmark, self.scores = benchmark, scores
+        self.present = np.flatnonzero(~np.isnan(scores.values).all(axis=0))
+        self.values = scores.values[:, self.present]
+        self.gold = benchmark.gold.ratings[self.present]
+        self.beta = benchmark.beta_fit
+        if self.beta and len(self.present) < benchmark.shape[1]:
+            self.beta = calibration.BetaFit(self.beta.human[np.ix_(self.present, self.present)])
+        self.weights = resampling.resample_counts(benchmark.shape[0], resampling.ITEMS)
+        self.system_counts = resampling.resample_counts(benchmark.shape[1], resampling.SYSTEMS)[:, self.present]
+
+    def system_scores(self, name: str) -> Floats:
+        scores: Floats = aggregation.AGGREGATIONS[name](self.values, aggregation.each_once(self.values))[0]
+        return scores
+
+    def resampled_tau(self, name: str) -> Floats:
+        return kendall.taus(aggregation.AGGREGATIONS[name](self.values, self.weights), self.gold, self.system_counts)
+
+    @cached_property
+    def strengths(self) -> Floats:
+        strengths: Floats = aggregation.strengths(self.values, aggregation.each_once(self.values))[0]
+        return strengths
+
+    @cached_property
+    def judged(self) -> Floats:
+        return calibration.win_shares(aggregation.pair_wins(self.values))
+
+    @cached_property
+    def decisiveness(self) -> float:
+        return self.beta.decisiveness(self.judged) if self.beta else float("nan")
+
+    @cached_property
+    def biases(self) -> Floats:
+        if self.beta is None or np.isnan(self.decisiveness):
+            return np.full(len(self.present), np.nan)
+        return calibration.system_biases(self.judged, calibration.beta_curve(self.beta.human, self.decisiveness))
+
+    def by_system(self, values: Floats, digits: int = 4) -> list[float | None]:
+        """A vector over all of the benchmark's systems."""
+        whole = np.full(self.benchmark.shape[1], np.nan)
+        whole[self.present] = values
+        return rounded(whole, digits)
+
+
+def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
+    benchmark, scored = fit.benchmark, ~np.isnan(fit.scores.values)
+    with_intervals = len(fit.present) >= FEWEST_FOR_INTERVALS
+    figures: dict[str, Estimate | None] = {}
+    resamples = {}
+    for name in aggregation.AGGREGATIONS:
+        resampled = fit.resampled_tau(name) if with_intervals else None
+        figures[f"tau.{name}"] = found = estimate(kendall.tau(fit.system_scores(name), fit.gold), resampled)
+        if found and found.low is not None and resampled is not None:
+            resamples[f"tau.{name}"] = resampled.astype(np.float32)
+    fitted = fit.beta and with_intervals and not np.isnan(fit.decisiveness)
+    resampled = fit.beta.resampled(fit.values, fit.weights, fit.system_counts) if fit.beta and fitted else None
+    figures["decisiveness"] = estimate(fit.decisiveness, resampled)
+    figures["bias"] = None if np.isnan(fit.biases).all() else Estimate(value=float(np.nanstd(fit.biases)))
+
+    reason = _why_partial(fit)
+    if figures[METRICS[0]] is None:
+        reason = "Every system ties, so tau is undefined. Check that the scores vary."
+    judged_items = int((fit.scores.causes != Cause.ABSENT).any(axis=1).sum())
+    is_preview = judged_items < LEAST_COVERAGE * benchmark.answered.any(axis=1).sum()
+    return Result(
+        judge=fit.scores.judge,
+        signature=signature,
+        reason=reason,
+        notes=tuple(_notes(fit, figures, judged_items)),
+        coverage=float(scored.sum() / benchmark.answered.sum()),
+        figures=figures,
+        caveats=bias_caveat(figures["decisiveness"], is_preview=is_preview),
+        hidden=("bias",) if is_preview else (),
+        profile={"strength": fit.by_system(fit.strengths, 10), "bias": fit.by_system(fit.biases)},
+        resamples=resamples,
+        diagnostics_json=json.dumps(diagnostics, allow_nan=False, separators=(",", ":")),
+    )
+
+
+def bias_caveat(decisiveness: Estimate | None, *, is_preview: bool = False) -> dict[str, str]:
+    if is_preview:
+        return {"bias": "Hidden for a preview: with few instructions, sampling noise swamps bias."}
+    if decisiveness and decisiveness.value < 1:
+        return {"bias": "This judge is less decisive than people, and even a random judge gets a low bias."}
+    if decisiveness and decisiveness.value > 0.999 * calibration.MOST_DECISIVE:
+        return {"bias": "Decisiveness is at its upper bound, so the curve that bias is measured from is unreliable."}
+    return {}
+
+
+def _why_partial(fit: Fit) -> str | None:
+    benchmark = fit.benchmark
+    shares = ratio((~np.isnan(fit.scores.values)).sum(axis=0), benchmark.answered.sum(axis=0))
+    thin = [at for at in np.argsort(shares, kind="stable") if 0 < shares[at] < LEAST_COVERAGE]
+    faults = []
+    if len(fit.present) < len(shares):
+        faults.append(f"it scores {len(fit.present)} of the {len(shares)} systems")
+    if thin:
+        shown = (f"{benchmark.gold.systems[at]} {np.floor(1000 * shares[at]) / 10:g}%" for at in thin)
+        faults.append(
+            f"it scores too few responses of {counted(len(thin), 'system')} ({listed(shown, len(thin), most=3)})"
+        )
+    return f"Partial: {', and '.join(faults)}. A rank needs 90% of every system's responses." if faults else None
+
+
+def _notes(fit: Fit, figures: dict[str, Estimate | None], instructions: int) -> list[str]:
+    notes, systems, headline = [], len(fit.present), figures[METRICS[0]]
+    if systems < FEWEST_FOR_INTERVALS:
+        step = 4 / (systems * (systems - 1))
+        notes.append(
+            f"No intervals or rank range: they need eight systems. With {systems}, one swap moves tau by {step:.2f}."
+        )
+    else:
+        notes += [
+            f"No interval for {name}: it is undefined in over 5% of the resamples."
+            for name, figure in figures.items()
+            if figure and figure.low is None and name != "bias"
+        ]
+    if headline:
+        notes += [f"{name} is undefined: every system ties." for name in METRICS if figures[name] is None]
+        if (
+            headline.low is not None
+            and headline.high is not None
+            and (systems < FEW_SYSTEMS or instructions < FEW_INSTRUCTIONS)
+        ):
+            notes.append(
+                f"With {systems} systems and {counted(instructions, 'instruction')}, tau's interval is "
+                f"{headline.high - headline.low:.2f} wide: only large differences between judges can show."
+            )
+        if headline.value < -0.3:
+            notes.append("Tau is strongly negative. If lower scores are better, say so with --lower-is-better.")
+    if fit.beta is None:
+        notes.append("No decisiveness or bias: the gold is only an order.")
+    elif headline and figures["decisiveness"] is None:
+        notes.append("No decisiveness or bias: no pair of systems has both a judge's and a human win rate to fit.")
+    return notes

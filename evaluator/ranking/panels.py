@@ -1,0 +1,78 @@
+"""Combining judges, and searching for the best combination."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evaluator.benchmarks.systems import SystemBenchmark
+from evaluator.errors import InputError
+from evaluator.ranking.measure import Fit
+from evaluator.results import Result, estimate, verdict_of
+from evaluator.scores import Scores
+from evaluator.stats import aggregation, kendall, panels
+
+FEWEST_SYSTEMS = 20
+
+
+def declined(benchmark: SystemBenchmark) -> str | None:
+    if (systems := benchmark.shape[1]) < FEWEST_SYSTEMS:
+        return (
+            f"Panels need {FEWEST_SYSTEMS} systems, to choose on some and test on others. This benchmark has {systems}."
+        )
+    return None
+
+
+def search(benchmark: SystemBenchmark, results: Sequence[Result]) -> dict[str, Any]:
+    """The best panel of the ranked judges, and what such a search gains on systems that it has not seen."""
+    field = [result for result in results if result.reason is None]
+    if reason := declined(benchmark) or (len(field) < 2 and "A panel needs two ranked judges with their scores."):
+        return {"declined": reason}
+    strengths = panels.standardised(np.array([result.profile["strength"] for result in field], float))
+    held_out = panels.hold_out(strengths, benchmark.gold.ratings)
+    gain, low, high = held_out.gain
+    members = panels.choose(strengths, benchmark.gold.ratings)
+    return {
+        "declined": None,
+        "members": [
+            {"id": field[at].id, "label": field[at].judge.label, "chosen": float(held_out.chosen[at] / panels.SPLITS)}
+            for at in members
+        ],
+        "judges": len(field),
+        "splits": panels.SPLITS,
+        "panel_tau": float(held_out.panel.mean()),
+        "single_tau": float(held_out.single.mean()),
+        "gain": {"value": gain, "low": low, "high": high},
+        "verdict": verdict_of(low, high),
+    }
+
+
+def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> dict[str, Any]:
+    """One given panel against its best member, on the benchmark's own resamples."""
+    if reason := declined(benchmark):
+        raise InputError(reason)
+    if not 2 <= len(members) <= panels.LARGEST_PANEL:
+        raise InputError(f"A panel has two to {panels.LARGEST_PANEL} judges, and this has {len(members)}.")
+    fits = [Fit(benchmark, scores) for scores in members]
+    if partial := [fit.scores.judge.label for fit in fits if len(fit.present) < benchmark.shape[1]]:
+        raise InputError(f"{partial[0]} does not score every system. Leave it out of the panel.")
+    gold, counts = benchmark.gold.ratings, fits[0].system_counts
+    points = panels.standardised(np.array([fit.strengths for fit in fits]))
+    resampled = panels.standardised(np.array([aggregation.strengths(fit.values, fit.weights) for fit in fits]))
+    alone = np.nan_to_num(kendall.taus(points, gold))
+    best = int(alone.argmax())
+    together, together_resampled = (
+        kendall.tau(points.mean(axis=0), gold),
+        kendall.taus(resampled.mean(axis=0), gold, counts),
+    )
+    tau = estimate(together, together_resampled)
+    gain = estimate(together - alone[best], together_resampled - kendall.taus(resampled[best], gold, counts))
+    if tau is None or gain is None:
+        raise InputError("Together these judges tie every system. Choose others.")
+    return {
+        "members": [{"label": fit.scores.judge.label, "tau": float(own)} for fit, own in zip(fits, alone, strict=True)],
+        "tau": tau.model_dump(),
+        "best_member": members[best].judge.label,
+        "gain": gain.model_dump(),
+        "verdict": verdict_of(gain.low, gain.high),
+    }

@@ -1,0 +1,135 @@
+"""Reads a table of instruction x system scores against a benchmark."""
+
+import numpy as np
+
+from evaluator.benchmarks.systems import SystemBenchmark
+from evaluator.names import counted, fold, listed, quoted
+from evaluator.reading.cells import Cells, long_cells
+from evaluator.reading.columns import Fields
+from evaluator.reading.judges import (
+    ReadOptions,
+    causes_of_blanks,
+    drop_repeats,
+    match_ids,
+    number_reader,
+    require_filled,
+    split_judges,
+)
+from evaluator.reading.table import Table
+from evaluator.realizations import REALIZATIONS, Realization
+from evaluator.scores import Cause, Judge, Scores
+from evaluator.stats import aggregation, bradley_terry
+from evaluator.stats.arrays import Ints
+
+FEWEST_SYSTEMS = 3
+
+
+class ScoreFile:
+    def __init__(self, benchmark: SystemBenchmark, fields: Fields, options: ReadOptions) -> None:
+        self._benchmark, self._fields, self._options, self._table = benchmark, fields, options, fields.table
+        self._cells = cells = long_cells(fields, "score", benchmark.settings)
+        if len(cells.systems.texts) > benchmark.settings.max_systems:
+            raise benchmark.settings.past("max_systems", "The file")
+        if len(cells.instructions.texts) > benchmark.settings.max_instructions:
+            raise benchmark.settings.past("max_instructions", "The file")
+        self._items = match_ids(self._table, cells.instructions, benchmark.instructions, "instruction", benchmark.name)[
+            cells.rows
+        ]
+        self._systems = _match_systems(self._table, cells, benchmark)
+        self._known = (self._items >= 0) & (self._systems >= 0)
+        # A column of remarks in a wide file is an unknown system, and need not hold numbers.
+        usable = np.flatnonzero(self._systems >= 0)
+        self._values = np.full(len(cells.rows), np.nan)
+        self._values[usable] = number_reader(self._table, cells.rows[usable]).read(
+            cells.values.take(usable), "score", words=True
+        )
+        self._causes = causes_of_blanks(fields)[cells.rows]
+
+    def judges(self) -> list[Scores]:
+        findings = self._table.findings
+        cells_a_row = np.arange(len(self._cells.rows) // len(self._table))[:, None] * len(self._table)
+        judges = [
+            self._judge(judge, (cells_a_row + rows).ravel())
+            for judge, rows in split_judges(self._fields, self._options, self._benchmark.settings)
+        ]
+        if not findings.problems:
+            findings.problems += filter(None, (unrankable(scores, self._benchmark) for scores in judges))
+        findings.raise_problems()
+        return judges
+
+    def _judge(self, judge: Judge, at: Ints) -> Scores:
+        benchmark, table = self._benchmark, self._table
+        at = at[self._known[at]]
+        items, systems, rows, given = self._items[at], self._systems[at], self._cells.rows[at], self._values[at]
+        notes = list(table.findings.notes)
+        scale = REALIZATIONS.get(judge.realization or "", Realization())
+        if judge.realization and judge.realization not in REALIZATIONS:
+            notes.append(f"{quoted(judge.realization)} is not a known realization, so its range was not checked.")
+        outside = np.flatnonzero((given < scale.low) | (given > scale.high))
+        span = f"{judge.realization}'s range, {scale.low:g} to {scale.high:g}"
+        # JuStRank's released scores are taken as they stand, whatever scale they are on.
+        if self._options.check_range and self._fields.header("score") != "judgment_score":
+            cure = "Correct it, leave it blank, or declare no realization."
+            table.findings.add(
+                outside, lambda i: f"{table.where(rows[i])}: the score {given[i]:g} is outside {span}. {cure}"
+            )
+        elif outside.size:
+            notes.append(f"Kept {counted(len(outside), 'score')} outside {span}.")
+        if self._options.lower_is_better:
+            given = (scale.low + scale.high if np.isfinite(scale.low) else 0) - given
+            notes.append("The scale was flipped, since lower is better in the file.")
+
+        def describe(i: int) -> str:
+            return f"{quoted(benchmark.gold.systems[systems[i]])} on {quoted(benchmark.instructions.names[items[i]])}"
+
+        kept, repeats = drop_repeats(table, rows, items * benchmark.shape[1] + systems, given, describe)
+        values, causes = np.full(benchmark.shape, np.nan), np.full(benchmark.shape, Cause.ABSENT, np.uint8)
+        values[items[kept], systems[kept]] = given[kept]
+        causes[items[kept], systems[kept]] = np.where(np.isnan(given[kept]), self._causes[at[kept]], Cause.SCORED)
+        if void := int((~np.isnan(values) & ~benchmark.answered).sum()):
+            notes.append(f"Ignored {counted(void, 'score')} of responses that do not exist.")
+        values[~benchmark.answered], causes[~benchmark.answered] = np.nan, Cause.ABSENT
+        return Scores(judge.model_copy(update={"notes": (*notes, *repeats)}), values, causes)
+
+
+def unrankable(scores: Scores, benchmark: SystemBenchmark) -> str | None:
+    """Why no ranking at all can be made of these scores."""
+    scored = ~np.isnan(scores.values)
+    present = np.flatnonzero(scored.any(axis=0))
+    who = quoted(scores.judge.label)
+    if len(present) < FEWEST_SYSTEMS:
+        return f"{who} scores {counted(len(present), 'system')} of {benchmark.name}, and ranking needs three. Add more."
+    meetings = aggregation.pair_sums(scored[:, present], aggregation.each_once(scores.values), np.logical_and)[0]
+    groups = bradley_terry.linked_groups(meetings)
+    if (apart := present[groups != np.bincount(groups).argmax()]).size:
+        names = listed((quoted(benchmark.gold.systems[at]) for at in apart), len(apart))
+        return f"{who} never compares {names} with the other systems. Score them on some of the same instructions."
+    return None
+
+
+def _match_systems(table: Table, cells: Cells, benchmark: SystemBenchmark) -> Ints:
+    index, names = benchmark.systems, cells.systems.distinct()
+    exact = {index.find(name) for name in names}
+    found = []
+    unknown: dict[str, int] = {}
+    for code, name in enumerate(names):
+        if (at := index.find(name)) < 0 and (loose := index.find_loosely(name)) not in exact and loose >= 0:
+            at = loose
+            table.findings.notes.append(f"Took {quoted(name)} to be {quoted(index.names[at])}.")
+        found.append(at)
+        if not name.strip():
+            require_filled(table, cells.rows[cells.systems.codes == code], "system")
+        elif at < 0:
+            unknown.setdefault(fold(name), code)
+
+    def described(code: int) -> str:
+        place = table.where(cells.rows[np.argmax(cells.systems.codes == code)])
+        return f"{quoted(names[code])} ({place}; nearest: {quoted(index.nearest(names[code]))})"
+
+    shown = listed(map(described, unknown.values()), len(unknown), most=20)
+    if max(found) < 0:
+        table.findings.problems.append(f"No system is one of {benchmark.name}'s: {shown}. Use the template's names.")
+    elif unknown:
+        table.findings.notes.append(f"Ignored {counted(len(unknown), 'unknown system')}: {shown}.")
+    systems: Ints = np.array(found)[cells.systems.codes]
+    return systems
