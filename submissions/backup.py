@@ -1,0 +1,263 @@
+"""Copies the private state to the private repo and back, and decides which board may write.
+
+`state.json` names the writer. A site that starts takes over by committing its own name there. The board that loses
+stops, and leaves whatever it had not yet copied in `handover/`, where the writer picks it up.
+"""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic_core import from_json
+
+from evaluator.errors import InputError, check_format
+from evaluator.judges.cells import CellStore
+from evaluator.judges.runner import GRACE_SECONDS
+from submissions.budget import CommitBudget
+from submissions.dataset.hub import HubRepo
+from submissions.dataset.repo import Files, Head
+from submissions.errors import ConflictError, UnavailableError
+from submissions.home import Home
+from submissions.records import Submission
+
+FORMAT = 1
+STATE = "state.json"
+FILES_A_COMMIT = 90
+SQUASH_AFTER = 25
+LONGEST_POLL = 15
+
+
+class State(BaseModel):
+    format: int = FORMAT
+    writer: str | None = None
+    budget_full_at: float = 0
+    commits: int = 0  # since the history was last squashed
+    submissions: Sequence[Submission] = ()
+
+
+class Backup:
+    def __init__(self, home: Home, repo: HubRepo, budget: CommitBudget, runs_active: Callable[[], bool]) -> None:
+        self._home, self._queue, self._repo, self._budget, self._runs_active = (
+            home,
+            home.queue,
+            repo,
+            budget,
+            runs_active,
+        )
+        with self._queue.transaction():
+            self._me: str = self._queue.fact("board") or secrets.token_hex(6)
+            self._queue.record("board", self._me)
+        self._head: Head | None = None
+        self._remote = State()
+        self._claiming = False
+        self._borrowed_from: str | None = None
+        self._polled = self._committed = -float("inf")
+        self._checkpointed = time.monotonic()
+
+    @property
+    def is_writer(self) -> bool:
+        return self._head is not None and self._remote.writer == self._me
+
+    def take_over(self) -> None:
+        """Makes this board the writer at the next sync."""
+        self._claiming = True
+        self._queue.record("standby", False)
+
+    def borrow(self) -> None:
+        """As `take_over`, for a command that ends: `give_back` then returns the repos to the site that had them."""
+        if self._remote.writer != self._me:
+            self._borrowed_from = self._remote.writer
+            self.take_over()
+
+    def give_back(self) -> None:
+        if self._borrowed_from:
+            self._retrying(lambda: self._push(writer=self._borrowed_from, final=True) if self.is_writer else None)
+            self._queue.record("has_written", False)  # so that this home may borrow again
+            self._queue.record("standby", False)
+
+    def pull(self) -> None:
+        with self._home.lock("backup"):
+            self._pull()
+
+    def sync(self, *, now: bool = False, final: bool = False) -> bool:
+        """Copies what has changed, gathering changes unless `now`. A `final` one saves runs too, whatever the budget.
+
+        Returns whether it reached the Hub at all.
+        """
+        clock = time.monotonic()
+        may_commit = final or (
+            self._budget.left >= 1 and (now or clock - self._committed >= self._budget.gathering_seconds)
+        )
+        checkpoint_due = clock - self._checkpointed >= self._home.settings.checkpoint_interval
+        poll_due = clock - self._polled >= min(self._home.settings.interval, LONGEST_POLL)
+        if not (
+            now or final or poll_due or (may_commit and (self._claiming or checkpoint_due or self._queue.unsynced()))
+        ):
+            return False
+
+        def step() -> None:
+            if may_commit and (self.is_writer or self._claiming):
+                self._push(writer=self._me, final=final, checkpoints=checkpoint_due)
+            elif may_commit and self._home.standby and (final or not self._runs_active()):
+                self._hand_over()
+
+        self._retrying(step)
+        if may_commit and checkpoint_due:
+            self._checkpointed = clock
+        return True
+
+    def upload(self, path: str) -> bytes:
+        if self._head and path not in self._head.files:
+            raise InputError("Its stored scores are gone. Replace the submission with its file.")
+        return self._repo.read(path, None)
+
+    def restore_run(self, stem: str, run_file: Path) -> None:
+        """Adds the cells that any board has saved for a run."""
+        if self._head is None:
+            raise UnavailableError("The private repo has not been read yet.")
+        for path in sorted(self._head.files):
+            if path.startswith(f"{stem}.") and not (path == self._checkpoint_path(stem) and run_file.exists()):
+                content = self._repo.read(path, None)
+                with closing(CellStore(run_file)) as store:
+                    store.merge(content)
+
+    def _retrying(self, step: Callable[[], None]) -> None:
+        with self._home.lock("backup"):
+            for attempts_left in reversed(range(4)):
+                self._pull()
+                try:
+                    return step()
+                except ConflictError:
+                    if not attempts_left:
+                        raise
+        return None
+
+    def _pull(self) -> None:
+        head, self._polled = self._repo.head(), time.monotonic()
+        if self._head is None or head.revision != self._head.revision:
+            self._remote = self._read(STATE, head) if STATE in head.files else State()
+            self._budget.adopt(self._remote.budget_full_at)
+            self._absorb(self._remote.submissions)
+            for path in sorted(path for path in head.files if path.startswith("handover/")):
+                self._absorb(self._read(path, head).submissions)
+            self._head = head
+        if self._remote.writer is None and self._queue.fact("has_written"):  # the repo was emptied: fill it again
+            self._claiming = True
+        self._claiming &= not self.is_writer
+        standby = not self.is_writer and not self._claiming and bool(self._queue.fact("has_written"))
+        if standby != self._home.standby:
+            self._queue.record("standby", standby)
+
+    def _read(self, path: str, head: Head) -> State:
+        try:
+            document = from_json(self._repo.read(path, head.revision))
+        except ValueError:
+            raise UnavailableError(f"The private repo's {path} is damaged. Restore it from its history.") from None
+        check_format(document.get("format"), FORMAT, "The private repo")
+        return State.model_validate(document)
+
+    def _absorb(self, submissions: Sequence[Submission]) -> None:
+        known = {each.id: each.version for each in self._queue.newest()}
+        # Another board may still be making this run's calls, until it notices and hands over.
+        settled = time.time() + 2 * min(self._home.settings.interval, LONGEST_POLL) + GRACE_SECONDS
+        with self._queue.transaction():
+            for theirs in submissions:
+                if known.get(theirs.id, -1) < theirs.version and (
+                    (mine := self._queue.get(theirs.id)) is None or mine.version < theirs.version
+                ):
+                    self._queue.save(theirs, derived=True)
+                    self._queue.set_local(theirs.id, not_before=settled if theirs.wants_calls else 0)
+            self._queue.mark_synced(submissions)
+
+    def _push(self, *, writer: str | None, final: bool, checkpoints: bool = False) -> None:
+        assert self._head is not None
+        submissions = self._queue.newest()
+        files, saved = self._new_files(submissions, running_too=final or checkpoints)
+        handovers = [path for path in self._head.files if path.startswith("handover/")]
+        if not (files or handovers or writer != self._remote.writer or self._queue.unsynced()):
+            return
+        uploads = {path for each in submissions for path in each.uploads.values()}
+        # A published preview keeps its cells, for the full run that may follow.
+        runs = {stem for each in submissions if _resumable(each) for stem in each.runs.values()}
+        stale = sorted(
+            path
+            for path in self._head.files
+            if path.startswith(("uploads/", "runs/")) and path not in uploads and path.split(".")[0] not in runs
+        )
+        squash = self._remote.commits >= SQUASH_AFTER and self._budget.left >= 3 and not final
+        state = State(
+            writer=writer,
+            budget_full_at=self._budget.full_at,
+            commits=0 if squash else self._remote.commits + 1,
+            submissions=submissions,
+        )
+        if self._commit(files, {STATE: state.model_dump_json().encode()} | dict.fromkeys(handovers), stale, final):
+            self._remote, self._claiming = state, False
+            self._queue.record("has_written", True)
+            self._landed(submissions, saved)
+            if squash:
+                self._repo.squash()
+
+    def _hand_over(self) -> None:
+        submissions = self._queue.unsynced()
+        files, saved = self._new_files(self._queue.newest(), running_too=True)
+        if submissions or files:
+            note = {
+                f"handover/{self._me}-{time.time_ns()}.json": State(submissions=submissions).model_dump_json().encode()
+            }
+            if self._commit(files, note, [], final=True):
+                self._landed(submissions, saved)
+
+    def _commit(self, files: dict[str, bytes], last: Files, stale: list[str], final: bool) -> bool:
+        """`last` lands only after every file that it refers to. False if the budget ran out before that."""
+        assert self._head is not None
+        paths = sorted(files)
+        while len(paths) > FILES_A_COMMIT:
+            batch, paths = paths[:FILES_A_COMMIT], paths[FILES_A_COMMIT:]
+            self._head = self._repo.commit({path: files[path] for path in batch}, self._head, "Store uploads")
+            if self._budget.left < 1 and not final:
+                return False
+        rest: dict[str, bytes | None] = dict.fromkeys(stale[: FILES_A_COMMIT - len(paths)])
+        self._head = self._repo.commit(
+            rest | {path: files[path] for path in paths} | dict(last), self._head, "Save the queue"
+        )
+        self._committed = time.monotonic()
+        return True
+
+    def _new_files(
+        self, submissions: Sequence[Submission], *, running_too: bool
+    ) -> tuple[dict[str, bytes], dict[str, int]]:
+        """The files that the repo lacks, and how many cells each checkpoint among them holds."""
+        assert self._head is not None
+        files, saved = {}, {}
+        for submission in submissions:
+            for path in set(submission.uploads.values()) - self._head.files:
+                try:
+                    files[path] = (self._home.path / path).read_bytes()
+                except FileNotFoundError:  # replaced or withdrawn just now
+                    continue
+            if not _resumable(submission) or (submission.wants_calls and not running_too):
+                continue
+            for stem in submission.runs.values():
+                if (run_file := self._home.path / f"{stem}.sqlite").exists():
+                    with closing(CellStore(run_file)) as store:
+                        if (cells := store.usage().calls) != self._queue.fact(f"saved {stem}", 0):
+                            files[self._checkpoint_path(stem)], saved[stem] = store.checkpoint(), cells
+        return files, saved
+
+    def _landed(self, submissions: Sequence[Submission], saved: dict[str, int]) -> None:
+        self._queue.mark_synced(submissions)
+        for stem, cells in saved.items():
+            self._queue.record(f"saved {stem}", cells)
+
+    def _checkpoint_path(self, stem: str) -> str:
+        return f"{stem}.{self._me}.parquet"
+
+
+def _resumable(submission: Submission) -> bool:
+    return submission.endpoint is not None and (
+        submission.status != "published" or submission.endpoint.instructions is not None
+    )

@@ -1,0 +1,68 @@
+"""A row of the board: a result, and where it came from."""
+
+import hashlib
+from typing import Any
+
+from pydantic import Field, SkipValidation
+
+from evaluator.names import fold, slug
+from evaluator.realizations import family
+from evaluator.results import Result
+from submissions.records import Origin
+
+# An imported judge takes the id of its reported twin, so that links to it keep working.
+_NAMESPACES = {"reported": "paper", "imported": "paper", "baseline": "baseline"}
+
+
+class Entry(Result, frozen=True):
+    benchmark: str
+    origin: Origin
+    submission: str | None = None
+    revision: int = 0
+    submitter: str | None = None
+    date: str | None = None
+    link: str | None = None
+    licence: str | None = None
+    note: str | None = None
+    example: bool = False
+    sketch: SkipValidation[Any] = Field(default=None, exclude=True, repr=False)
+
+    @classmethod
+    def of(cls, result: Result, benchmark: str, origin: Origin, **facts: Any) -> "Entry":
+        judge = result.judge
+        identity = "\0".join(
+            (benchmark, _NAMESPACES.get(origin, "submitted"), fold(judge.name), judge.realization or "")
+        )
+        entry_id = (
+            f"{slug(judge.label)[:48].strip('-') or 'judge'}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+        )
+        return cls(**{**dict(result), "id": entry_id, "benchmark": benchmark, "origin": origin, **facts})
+
+    @property
+    def group(self) -> int:
+        return 3 if self.origin == "baseline" else super().group
+
+    @property
+    def scores_path(self) -> str | None:
+        return None if self.reported else f"scores/{self.benchmark}/{self.id}.parquet"
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What stays the same when the scores are measured again."""
+        return self.model_dump(include=set(Entry.model_fields) - set(Result.model_fields))
+
+    def to_dict(self, metric: str) -> dict[str, Any]:
+        return {"id": self.id} | super().to_dict(metric) | self._about() | {"note": self.note, "date": self.date}
+
+    def to_row(self, metric: str) -> dict[str, Any]:
+        return super().to_row(metric) | self._about() | {"id": self.id}
+
+    def _about(self) -> dict[str, Any]:
+        judge = self.judge
+        facts = {
+            "origin": self.origin,
+            "family": family(judge.realization),
+            "size": judge.size,
+            "open_weights": judge.open_weights,
+        }
+        return facts | {"licence": self.licence, "link": self.link, "submitter": self.submitter}

@@ -1,0 +1,151 @@
+"""The dataset's files, to and from an immutable snapshot."""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evaluator.errors import check_format
+from evaluator.results import results_frame, with_standings
+from evaluator.track import Track
+from submissions.dataset.entries import Entry
+from submissions.dataset.repo import MANIFEST, Head
+from submissions.errors import ConflictError, UnavailableError
+
+FORMAT = 1
+FOLDERS = ("leaderboard", "results", "comparisons", "scores")
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """One benchmark's part of the dataset, best judge first."""
+
+    benchmark: str
+    signature: str
+    metrics: tuple[str, ...]
+    entries: tuple[Entry, ...]
+    comparisons: dict[str, Any]
+    checksum: str = ""
+
+    def frame(self, entries: Sequence[Entry] | None = None, metric: str | None = None) -> pd.DataFrame:
+        shown = self.entries if entries is None else entries
+        # With no row to show, any entry still gives the columns.
+        rows = [entry.to_row(metric or self.metrics[0]) for entry in shown or self.entries[:1]]
+        return results_frame(rows).head(len(shown))
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """`loaded` is false until the dataset has been read, or found to be empty."""
+
+    head: Head = field(default_factory=lambda: Head(None))
+    standings: Mapping[str, Standings] = field(default_factory=dict)
+    loaded: bool = False
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        return {entry.id: entry for each in self.standings.values() for entry in each.entries}
+
+
+def rank(track: Track, entries: Sequence[Entry], checksum: str = "") -> Standings:
+    ranked = with_standings(entries, track.metrics)
+    return Standings(track.name, track.signature(), track.metrics, tuple(ranked), track.compare(ranked), checksum)
+
+
+def write_standings(track: Track, entries: Sequence[Entry]) -> tuple[Standings, dict[str, bytes]]:
+    standings, name = rank(track, entries), track.name
+    ranked, vectors = standings.entries, pa.list_(pa.float32())
+    columns = {
+        "id": pa.array([entry.id for entry in ranked], pa.string()),
+        "result": pa.array([entry.model_dump_json(exclude_defaults=True) for entry in ranked], pa.string()),
+        "diagnostics": pa.array([entry.diagnostics_json for entry in ranked], pa.string()),
+        "sketch": pa.array([entry.sketch for entry in ranked], vectors),
+    }
+    columns |= {
+        f"resampled.{metric}": pa.array([entry.resamples.get(metric) for entry in ranked], vectors)
+        for metric in track.metrics
+    }
+    pq.write_table(
+        pa.table(columns), results := io.BytesIO(), compression="zstd", use_dictionary=False, row_group_size=200
+    )
+    files = {
+        f"results/{name}.parquet": results.getvalue(),
+        f"comparisons/{name}.json": json.dumps(standings.comparisons, allow_nan=False).encode(),
+    }
+    standings = Standings(
+        name, standings.signature, standings.metrics, ranked, standings.comparisons, _checksum(*files.values())
+    )
+    return standings, files | {f"leaderboard/{name}.parquet": standings.frame().to_parquet(index=False)}
+
+
+def write_manifest(standings: Mapping[str, Standings]) -> bytes:
+    benchmarks = {
+        name: {
+            "signature": each.signature,
+            "metrics": each.metrics,
+            "judges": len(each.entries),
+            "checksum": each.checksum,
+        }
+        for name, each in standings.items()
+    }
+    return json.dumps({"format": FORMAT, "benchmarks": benchmarks}, indent=2).encode()
+
+
+def read_snapshot(head: Head, read: Callable[[str], bytes], known: Snapshot) -> Snapshot:
+    """Reads only the benchmarks that differ from `known`."""
+    if MANIFEST not in head.files:
+        if any(path.startswith(FOLDERS) for path in head.files):
+            raise UnavailableError(f"The dataset holds results but no {MANIFEST}. Restore that file from its history.")
+        return Snapshot(head, {}, loaded=True)
+    try:
+        manifest = json.loads(read(MANIFEST))
+        check_format(manifest.get("format"), FORMAT, "The dataset")
+        standings = {}
+        for name, listed in manifest["benchmarks"].items():
+            same = name in known.standings and known.standings[name].checksum == listed["checksum"]
+            standings[name] = known.standings[name] if same else _read_standings(name, listed, read)
+    except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError) as error:
+        raise UnavailableError(
+            f"The dataset's {MANIFEST} is damaged. Restore it from a backup or its history."
+        ) from error
+    return Snapshot(head, standings, loaded=True)
+
+
+def _read_standings(name: str, listed: dict[str, Any], read: Callable[[str], bytes]) -> Standings:
+    results, comparisons = read(f"results/{name}.parquet"), read(f"comparisons/{name}.json")
+    if _checksum(results, comparisons) != listed["checksum"]:
+        raise ConflictError(f"The results of {name} do not match the dataset's manifest. Restore them if this lasts.")
+    table = pq.read_table(io.BytesIO(results))
+
+    def vectors(column: str) -> list[Any]:
+        return [np.array(each.values) if each.is_valid else None for each in table[column]]
+
+    resampled = {metric: vectors(f"resampled.{metric}") for metric in listed["metrics"]}
+    rows = zip(table["result"].to_pylist(), table["diagnostics"].to_pylist(), vectors("sketch"), strict=True)
+    entries = tuple(
+        Entry.model_validate_json(result).model_copy(
+            update={
+                "diagnostics_json": diagnostics,
+                "sketch": sketch,
+                "resamples": {metric: each[at] for metric, each in resampled.items() if each[at] is not None},
+            }
+        )
+        for at, (result, diagnostics, sketch) in enumerate(rows)
+    )
+    return Standings(
+        name, listed["signature"], tuple(listed["metrics"]), entries, json.loads(comparisons), listed["checksum"]
+    )
+
+
+def _checksum(results: bytes, comparisons: bytes) -> str:
+    digest = hashlib.sha256(results)
+    digest.update(comparisons)
+    return digest.hexdigest()

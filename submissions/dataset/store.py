@@ -1,0 +1,73 @@
+"""Reads and publishes the dataset, and holds the snapshot that the site and routes serve."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from evaluator.scores import Scores
+from submissions.dataset import layout
+from submissions.dataset.card import write_card
+from submissions.dataset.entries import Entry
+from submissions.dataset.layout import Snapshot
+from submissions.dataset.repo import MANIFEST, FolderRepo, Repo
+from submissions.errors import UnavailableError
+from submissions.home import Home
+
+
+class Dataset:
+    """With a Hub repo, the last results are also kept in the home folder, to serve while the Hub is down."""
+
+    def __init__(self, home: Home, hub: Repo | None) -> None:
+        self._home = home
+        self._repo = hub or FolderRepo(home.path / "dataset")
+        self._copy = FolderRepo(home.path / "last-seen") if hub else None
+        self._lock = threading.Lock()
+        self.snapshot = Snapshot()
+        if copy := self._copy:
+            with suppress(UnavailableError):
+                seen = layout.read_snapshot(copy.head(), lambda path: copy.read(path, None), self.snapshot)
+                self.snapshot = Snapshot(standings=seen.standings)
+
+    def refresh(self) -> Snapshot:
+        with self._lock:
+            head = self._repo.head()
+            if not self.snapshot.loaded or head.revision != self.snapshot.head.revision:
+                fetched: dict[str, bytes] = {}
+
+                def read(path: str) -> bytes:
+                    return fetched.setdefault(path, self._repo.read(path, head.revision))
+
+                self.snapshot = layout.read_snapshot(head, read, self.snapshot)
+                self._keep_copy(fetched)
+            return self.snapshot
+
+    def publish(
+        self, base: Snapshot, entries: Mapping[str, Sequence[Entry]], scores: Mapping[str, bytes], message: str
+    ) -> None:
+        """One commit on top of `base` that gives some benchmarks these entries, with the new ones' score files."""
+        standings = dict(base.standings)
+        tables: dict[str, bytes] = {}
+        for name, listed in entries.items():
+            standings[name], written = layout.write_standings(self._home.tracks[name], listed)
+            tables |= written
+        tables[MANIFEST] = layout.write_manifest(standings)
+        kept = {entry.scores_path for each in standings.values() for entry in each.entries}
+        files: dict[str, bytes | None] = {
+            path: None for entry in base.entries.values() if (path := entry.scores_path) and path not in kept
+        }
+        files |= {path: content for path, content in scores.items() if path in kept} | tables
+        files["README.md"] = write_card(standings, self._home.settings.dataset)
+        with self._lock:
+            self.snapshot = Snapshot(self._repo.commit(files, base.head, message), standings, loaded=True)
+            self._keep_copy(tables)
+
+    def packed_scores(self, entry: Entry) -> bytes:
+        return self._repo.read(entry.scores_path or "", self.snapshot.head.revision)
+
+    def scores(self, entry: Entry) -> Scores:
+        return self._home.tracks[entry.benchmark].unpack(self.packed_scores(entry))[0]
+
+    def _keep_copy(self, files: Mapping[str, bytes]) -> None:
+        if self._copy and files:
+            with suppress(UnavailableError):
+                self._copy.commit(files, self._copy.head(), "")

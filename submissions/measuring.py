@@ -1,0 +1,72 @@
+"""Scores to entries: a submission's, a baseline's, or published ones measured again."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from evaluator.errors import InputError
+from evaluator.results import Result
+from evaluator.scores import Scores
+from evaluator.stats.likeness import sketch
+from evaluator.track import Track
+from submissions.dataset.entries import Entry
+from submissions.records import Origin, Submission
+
+BASELINE = "A baseline: a simple rule for comparison, which takes no rank."
+EXAMPLE = "The example file: listed to show that submitting works, without a rank."
+
+Measured = tuple[Entry, Scores]
+
+
+def measured(track: Track, scores: Scores, origin: Origin, **facts: Any) -> Entry:
+    if reason := BASELINE if origin == "baseline" else EXAMPLE if facts.get("example") else None:
+        facts["reason"] = reason
+    return Entry.of(track.measure(scores), track.name, origin, sketch=sketch(scores.values), **facts)
+
+
+def measure_submitted(track: Track, submission: Submission, scores: Scores) -> Entry:
+    return measured(
+        track,
+        scores,
+        submission.origin,
+        submission=submission.id,
+        revision=submission.revision,
+        submitter=submission.owner,
+        date=datetime.fromtimestamp(submission.accepted[-1], UTC).date().isoformat(),
+        example=submission.origin == "uploaded" and scores.digest == track.example().digest,
+        **submission.details.model_dump(include={"link", "licence", "note"}),
+    )
+
+
+def measure_again(track: Track, entry: Entry, scores_of: Callable[[Entry], Scores]) -> Entry:
+    facts = {name: value for name, value in entry.provenance.items() if name not in ("benchmark", "origin")}
+    try:
+        return measured(track, scores_of(entry), entry.origin, **facts)
+    except InputError as error:  # its scores stay published, and may fit a later benchmark again
+        reason = f"Its scores no longer fit the benchmark. {error.problems[0]}"
+        unfit = Result(
+            judge=entry.judge,
+            signature=track.signature(entry.judge),
+            reason=reason,
+            figures=dict.fromkeys(track.figures),
+        )
+        return Entry.of(unfit, track.name, entry.origin, **facts)
+
+
+def reported_entries(track: Track) -> list[Entry]:
+    return [Entry.of(result, track.name, "reported") for result in track.reported()]
+
+
+def upkeep(
+    track: Track, entries: Sequence[Entry], scores_of: Callable[[Entry], Scores]
+) -> list[tuple[Entry, Scores | None]]:
+    """What a benchmark needs without anyone submitting: baselines, and results whose signature is out of date."""
+    if track.missing:
+        return []
+    stale = [entry for entry in entries if not entry.reported and entry.signature != track.signature(entry.judge)]
+    renewed: list[tuple[Entry, Scores | None]] = [
+        (measure_again(track, entry, scores_of), None) for entry in stale if entry.origin != "baseline"
+    ]
+    if any(entry.origin == "baseline" for entry in stale) or not any(entry.origin == "baseline" for entry in entries):
+        renewed += [(measured(track, scores, "baseline"), scores) for scores in track.baselines()]
+    return renewed

@@ -1,0 +1,55 @@
+"""Holds doubtful entries for the operator. The gold is public, so this can raise doubt but never prove honesty."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from evaluator.names import quoted
+from evaluator.scores import Scores
+from evaluator.stats import likeness
+from evaluator.track import Track
+from submissions.dataset.entries import Entry
+
+SCREENED = "arena-hard"
+COPY_CORRELATION = 0.99
+LIKELY_COPY = 0.93
+MOST_UNSCORED = 0.02
+
+
+def doubts(
+    track: Track,
+    entry: Entry,
+    scores: Scores,
+    others: Iterable[Entry],
+    scores_of: Callable[[Entry], Scores],
+    tau_limit: float,
+) -> list[str]:
+    """The evidence against an entry, if any."""
+    if track.name != SCREENED or entry.example:
+        return []
+    who, found = quoted(entry.judge.label), []
+    tau, metric = max((entry.value(metric) or -1, metric) for metric in track.metrics)
+    if tau > tau_limit:
+        found.append(f"{who} has {metric} {tau:.3f}, above the limit of {tau_limit:g}; the best published is 0.83.")
+    share, system = track.unscored_share(scores, partial=entry.reason is not None)
+    if entry.origin == "uploaded" and share > MOST_UNSCORED:
+        found.append(f"{who} leaves {share:.1%} of {system}'s responses unscored, and chosen blanks can buy a rank.")
+    rivals = [other for other in others if _is_another_submitters(other, entry)]
+    if rivals:
+        likely = np.nan_to_num(likeness.correlations(entry.sketch, np.array([other.sketch for other in rivals])))
+        for at in np.argsort(-likely)[:5]:
+            if (
+                likely[at] > LIKELY_COPY
+                and (rho := likeness.spearman(scores.values, scores_of(rivals[at]).values)) > COPY_CORRELATION
+            ):
+                found.append(
+                    f"{who} has a Spearman correlation of {rho:.4f} with {quoted(rivals[at].judge.label)}, like a copy."
+                )
+                break
+    return found
+
+
+def _is_another_submitters(other: Entry, entry: Entry) -> bool:
+    same_submitter = other.submission == entry.submission or (entry.submitter and other.submitter == entry.submitter)
+    comparable = other.sketch is not None and len(other.sketch) == len(entry.sketch)
+    return other.submission is not None and comparable and not other.example and not same_submitter
