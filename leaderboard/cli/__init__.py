@@ -1,0 +1,41 @@
+"""The `judgeboard` command. Commands import the site and the Hub client only when they need them, as both are slow."""
+
+import logging
+import os
+from collections.abc import Sequence
+
+import typer
+
+from evaluator.errors import InputError
+from leaderboard.cli import benchmarks, evaluating, operating, remote, running
+from leaderboard.cli.terminal import warn
+from submissions.errors import UnavailableError
+
+app = typer.Typer(
+    help="The leaderboard of LLM judges as system rankers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (operating.serve, evaluating.evaluate, running.run, remote.submit, remote.manage, evaluating.panel):
+    app.command()(command)
+app.add_typer(benchmarks.app, name="benchmark")
+app.add_typer(running.pairs_app, name="pairs")
+for chore in (operating.tick, operating.sync, operating.verify, operating.moderate, operating.deploy):
+    app.command(rich_help_panel="For operators")(chore)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 0, with 2 for bad input, or with 1 when something else stopped the work."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        app(arguments, prog_name="judgeboard")
+    except (InputError, UnavailableError) as error:
+        warn(str(error))
+        raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+    except OSError as error:
+        if error.filename is None:
+            raise
+        warn(f"{error.filename}: {error.strerror}. Check the path and its permissions.")
+        raise SystemExit(2) from None

@@ -1,0 +1,76 @@
+"""`benchmark export`, `create` and `features`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evaluator.benchmarks import create as creation
+from evaluator.benchmarks.responses import arena_hard_texts
+from evaluator.catalog import open_track
+from evaluator.reading.columns import Vocabulary
+from evaluator.settings import EvaluatorSettings
+from leaderboard.cli import options
+from leaderboard.cli.terminal import check_output, write_table
+
+app = typer.Typer(help="Export a benchmark's texts, or create your own.", no_args_is_help=True)
+
+Out = Annotated[Path, Option(help="A .jsonl, .csv, .tsv or .parquet file.")]
+
+
+@app.command()
+def export(name: Annotated[str, Argument(metavar="NAME|DIR")], out: Out) -> None:
+    """Write the texts to judge, to score with your own tools."""
+    track = open_track(name, EvaluatorSettings.load())
+    check_output(out)
+    write_table(texts := track.export(), out)
+    print(f"Wrote {len(texts):,} rows to {out}")
+
+
+@app.command()
+def create(
+    folder: Annotated[Path, Argument(help="The benchmark folder to write.")],
+    gold: Annotated[Path, Option(help="People's ratings, ranks, scores per response, battles or battle counts.")],
+    scores: Annotated[Path | None, Option(help="A score file, to take the instruction ids and systems from.")] = None,
+    responses: Annotated[
+        Path | None, Option(help="A table of instruction_id, system, instruction and response.")
+    ] = None,
+    base: Annotated[
+        str | None, Option("--from", metavar="NAME|DIR", help="Keeps this benchmark's instructions and systems.")
+    ] = None,
+    hard_english: Annotated[
+        bool, Option("--hard-english", help="Counts only the Hard English battles of Arena's log.")
+    ] = False,
+    name: options.BenchmarkName = None,
+    title: Annotated[str | None, Option(help="Its name on the site.")] = None,
+    anchor: Annotated[
+        str | None, Option(help="The system that anchor judges compare with. Default: the middle one.")
+    ] = None,
+    column: options.Columns = None,
+) -> None:
+    """Make a system-ranking benchmark from your own prompts, systems and human labels."""
+    settings, vocabulary = EvaluatorSettings.load(), Vocabulary.parse(column or [])
+    notes = creation.create(
+        folder,
+        gold,
+        settings,
+        vocabulary,
+        scores=scores,
+        responses=responses,
+        base=base,
+        name=name,
+        title=title,
+        anchor=anchor,
+        hard_english=hard_english,
+    )
+    print(*notes, f"Use it with --benchmark {folder}", sep="\n")
+
+
+@app.command()
+def features(out: Out) -> None:
+    """Recompute the lengths and Markdown counts that arena-hard ships, from the upstream answers."""
+    track = open_track("arena-hard", settings := EvaluatorSettings.load())
+    check_output(out)
+    write_table(counts := arena_hard_texts(track.template()["system"].unique(), settings).features(), out)
+    print(f"Wrote {len(counts):,} rows to {out}")

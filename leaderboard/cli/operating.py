@@ -1,0 +1,161 @@
+"""The operator's commands."""
+
+import re
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import quote
+
+import typer
+from typer import Argument, Option
+
+from evaluator.errors import InputError, validated
+from leaderboard.cli import options, remote
+from leaderboard.cli.terminal import print_table, warn
+from leaderboard.pages.columns import number
+from submissions.settings import REPO_ID, Settings
+
+if TYPE_CHECKING:
+    from submissions.board import Board
+
+
+def _settings(benchmarks: list[str] | None, **overrides: str | None) -> Settings:
+    return Settings.load(**{name: value for name, value in (overrides | {"benchmarks": benchmarks}).items() if value})
+
+
+def _board(benchmarks: list[str] | None) -> "Board":
+    from submissions.board import Board
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the final save runs
+    return Board(_settings(benchmarks))
+
+
+def serve(
+    host: Annotated[
+        str | None, Option(envvar="GRADIO_SERVER_NAME", help="Default: 127.0.0.1, or every address on a Space.")
+    ] = None,
+    port: Annotated[int, Option(envvar="GRADIO_SERVER_PORT", min=0, max=65535)] = 7860,
+    benchmark: options.Benchmarks = None,
+) -> None:
+    """Serve the site, and evaluate submissions as they come."""
+    from leaderboard import server
+
+    settings = _settings(benchmark)
+    server.serve(settings, host or ("0.0.0.0" if settings.on_space else "127.0.0.1"), port)
+
+
+def tick(benchmark: options.Benchmarks = None) -> None:
+    """Do one pass of the evaluator, for cron. It is safe beside a running site."""
+    board = _board(benchmark)
+    board.tick()
+    print(
+        f"{len(board.dataset.snapshot.entries):,} rows are published; {board.home.queue.waiting()[0]} submissions wait."
+    )
+
+
+def sync(benchmark: options.Benchmarks = None) -> None:
+    """Download the pinned public sources and import their judges."""
+    from submissions import sync as syncing
+
+    board = _board(benchmark)
+    board.load()
+    board.home.check_accepting()
+    steps = []
+    for step in syncing.sync(board.home):
+        steps.append(step)
+        warn(f"[{step.number}/{step.total}] {step.title}: {'FAILED. ' * step.failed}{step.outcome}")
+    warn("Evaluating and publishing...")
+    board.tick(with_runs=False)
+    rows = [
+        (entry.benchmark, entry.judge.label, number(ours, ".4f"), number(theirs, ".4f") or "no matching row")
+        for entry, ours, theirs in syncing.beside_the_paper(board.home, board.dataset.snapshot)
+    ]
+    if rows:
+        print_table(["Benchmark", "Judge", "Our tau or accuracy", "The paper's"], rows)
+    failed = sum(step.failed for step in steps)
+    print(
+        f"{len(rows)} judges are imported." + (f" {failed} sources failed; sync again to retry them." if failed else "")
+    )
+    if failed and not rows:
+        raise typer.Exit(1)
+
+
+def verify(benchmark: options.Benchmarks = None) -> None:
+    """Recompute every published result from the published scores, and report any difference."""
+    from submissions.verify import verify as check
+
+    checked = differing = 0
+    for subject, differences in check(_board(benchmark)):
+        checked, differing = checked + 1, differing + bool(differences)
+        for difference in differences:
+            print(f"{subject}: {difference}")
+    if not checked:
+        raise InputError("Nothing is published yet. Check JUDGEBOARD_HOME and JUDGEBOARD_DATASET.")
+    print(f"{checked} checks, {differing} with differences.")
+    if differing:
+        raise typer.Exit(1)
+
+
+def moderate(
+    action: Annotated[Literal["list", "release", "reject", "remove"], Argument()],
+    submission_id: Annotated[str, Argument(metavar="[ID]")] = "",
+    reason: Annotated[str, Option(help="Shown to the submitter, in the queue.")] = "",
+    server: Annotated[
+        str | None, Option(metavar="URL", help="A board elsewhere, on which your Hub user is an operator.")
+    ] = None,
+    send_hub_token: remote.SendHubToken = False,
+    benchmark: options.Benchmarks = None,
+) -> None:
+    """List the held submissions; release or reject one; or remove any entry."""
+    if action != "list" and not submission_id:
+        raise InputError(f"Give the id of the submission to {action}; `judgeboard moderate list` shows the held ones.")
+    if server and action == "list":
+        raise InputError(f"The held submissions of {server} are on its Queue tab.")
+    if server:
+        path = f"submissions/{quote(submission_id, safe='')}/{action}"
+        remote.print_status(remote.call(server, "POST", path, None, send_hub_token, json={"reason": reason}))
+        return
+    from submissions import actions
+    from submissions.access import Actor
+
+    board = _board(benchmark)
+    board.load()
+    if action == "list":
+        print_table(
+            ["Id", "Name", "Evidence"],
+            [(each.id, each.details.name, each.reason or "") for each in board.home.queue.with_status("held")],
+        )
+        return
+    actions.act(
+        board.home, Actor(at_the_machine=True), submission_id, action, validated(actions.Request, {"reason": reason})
+    )
+    board.tick(with_runs=False)
+    if submission := board.home.queue.get(submission_id):
+        print(f"{submission.details.name}: {submission.status}")
+
+
+def deploy(
+    space: Annotated[str, Argument(metavar="OWNER/NAME", help="The Space.")],
+    dataset: Annotated[
+        str | None, Option(help="The public dataset. Default: JUDGEBOARD_DATASET, or the Space's name.")
+    ] = None,
+    state: Annotated[str | None, Option(help="The private repo. Default: the dataset's name with -state.")] = None,
+    operator: Annotated[
+        list[str] | None, Option(help="A Hub user who may moderate. Repeatable. Default: the owner.")
+    ] = None,
+    benchmark: options.Benchmarks = None,
+    private: Annotated[bool, Option("--private", help="Creates the Space and the dataset as private too.")] = False,
+    source: Annotated[Path, Option(help="The checkout to upload.")] = Path(),
+    dry_run: Annotated[bool, Option("--dry-run", help="Prints the steps, and touches nothing.")] = False,
+) -> None:
+    """Create or update a Space and its two repos, and set their settings."""
+    from submissions import deploy as deploying
+
+    if not re.fullmatch(REPO_ID, space):
+        raise InputError("Name the Space as OWNER/NAME, as in my-team/judgeboard.")
+    settings = _settings(benchmark, dataset=dataset or Settings.load().dataset or space, state=state)
+    for step in deploying.plan(space, settings, source.resolve(), operator or [], private=private):
+        print(step.description, flush=True)
+        if not dry_run:
+            deploying.carry_out(step)
+    print("That was a dry run: nothing was changed." if dry_run else f"Deployed: https://huggingface.co/spaces/{space}")

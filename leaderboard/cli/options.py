@@ -1,0 +1,34 @@
+"""Options that several commands take."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evaluator.errors import InputError
+
+Benchmark = Annotated[str, Option(metavar="NAME|DIR", help="A built-in benchmark, or a benchmark folder.")]
+Benchmarks = Annotated[
+    list[str] | None, Option(metavar="DIR", help="A benchmark folder to add to the board. Repeatable.")
+]
+ScoreFiles = Annotated[list[Path], Argument(help="Score files, each with one judge or many.", show_default=False)]
+Columns = Annotated[
+    list[str] | None, Option(metavar="FIELD=HEADER", help="Reads a column that is not recognised. Repeatable.")
+]
+Declared = Annotated[str | None, Option(help="How the judge was asked; its scores are checked against that range.")]
+LowerIsBetter = Annotated[bool, Option("--lower-is-better", help="Flips the scale.")]
+AsJson = Annotated[bool, Option("--json", help="Prints JSON.")]
+BenchmarkName = Annotated[str | None, Option(help="The benchmark's name. Default: the folder's.")]
+KeyVariable = Annotated[
+    str | None, Option(metavar="NAME", help="The variable that holds the key. Default: JUDGEBOARD_API_KEY.")
+]
+Server = Annotated[str, Option(metavar="URL", help="The board's address.")]
+Token = Annotated[str | None, Option(envvar="JUDGEBOARD_TOKEN", help="The token from the receipt.")]
+
+
+def key_from(variable: str | None) -> str:
+    if variable and not os.environ.get(variable):
+        # Its name is not repeated, in case the key itself was given here.
+        raise InputError("The variable named for the key is not set. Export the key in it, and give only its name.")
+    return os.environ.get(variable or "JUDGEBOARD_API_KEY", "")

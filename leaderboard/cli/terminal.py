@@ -1,0 +1,103 @@
+"""Printing. People's text is never read as markup."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bars
+from rich.table import Table
+from rich.text import Text
+
+from evaluator.errors import InputError
+from evaluator.judges.progress import Progress, Watcher
+from evaluator.results import Result
+from evaluator.track import Track
+from leaderboard.pages.tracks import PRESENTATIONS
+from submissions.dataset.entries import Entry
+from submissions.files import write_durably
+
+TABLE_FORMATS = (".csv", ".tsv", ".jsonl", ".parquet")
+
+
+def warn(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        table.add_column(Text(heading), overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 240).print(table)
+
+
+def print_results(track: Track, results: Sequence[Result]) -> None:
+    metric = track.metrics[0]
+    entries = [Entry.of(result, track.name, "uploaded") for result in results]
+    wanted = [each for each in PRESENTATIONS[track.kind].columns(track, metric) if each.key != "origin"]
+    wanted = [each for each in wanted if each.shown or each.key in (*track.metrics, "coverage")]
+    columns = [column for column in wanted if any(column.cell(entry).text for entry in entries)]
+
+    def shown(entry: Entry) -> Iterator[str]:
+        for cell in (column.cell(entry) for column in columns):
+            yield cell.text + "*" * bool(cell.caveat) + (f" ({cell.aside})" if cell.aside else "")
+
+    print_table([column.title for column in columns], [list(shown(entry)) for entry in entries])
+    remarks: dict[str, list[str]] = {}
+    for result in results:
+        caveats = (f"* {caveat}" for caveat in result.caveats.values())
+        for remark in filter(None, (result.reason, *result.judge.notes, *result.notes, *caveats)):
+            remarks.setdefault(remark, []).append(result.judge.label)
+    print()
+    for remark, judges in remarks.items():
+        print(remark if len(judges) == len(results) or remark.startswith("*") else f"{', '.join(judges)}: {remark}")
+    if generator := track.manifest.generator:
+        print(f"{generator['model']} wrote these responses, and solved {generator['accuracy']:.1%} of its attempts.")
+    print(f"Signature: {track.signature()}")
+
+
+@contextmanager
+def watching() -> Iterator[Watcher]:
+    """A progress bar on a terminal; elsewhere, a line at each tenth."""
+    console, tenths = Console(stderr=True), set()
+    with Bars(
+        BarColumn(), TextColumn("{task.description}", markup=False), console=console, disable=not console.is_terminal
+    ) as bars:
+        bar = bars.add_task("Starting", total=None)
+
+        def show(progress: Progress) -> None:
+            bars.update(bar, description=str(progress), completed=progress.done, total=progress.total)
+            if (
+                not console.is_terminal
+                and (tenth := (progress.total, 10 * progress.done // progress.total)) not in tenths
+            ):
+                tenths.add(tenth)
+                warn(str(progress))
+
+        yield Watcher(on_trial=lambda trial: warn(str(trial)), on_progress=show)
+
+
+def check_output(path: Path, formats: Sequence[str] = TABLE_FORMATS) -> None:
+    """Before any work, so that none is lost to a slip in the path."""
+    if path.suffix.lower() not in formats:
+        raise InputError(f"{path} must end in {' or '.join(formats)}.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        content = frame.to_parquet(index=False)
+    elif suffix == ".jsonl":
+        content = frame.to_json(orient="records", lines=True, double_precision=15).encode()
+    else:
+        content = frame.to_csv(index=False, sep="\t" if suffix == ".tsv" else ",").encode()
+    write_durably(path, content)

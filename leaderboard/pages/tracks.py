@@ -1,0 +1,147 @@
+"""How each track is shown. This is the only place in the site that knows one from the other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.results import Result
+from evaluator.track import Track
+from leaderboard.pages import columns
+from leaderboard.pages.columns import Column, figure_column
+from leaderboard.plots import board, judge
+from leaderboard.plots.style import Figure
+
+AGGREGATIONS = {
+    "tau.bradley_terry": "Bradley-Terry",
+    "tau.win_rate": "Win rate",
+    "tau.mean": "Mean",
+    "tau.median": "Median",
+}
+ACCURACIES = {"accuracy": "Accuracy", "strict_accuracy": "Strict accuracy"}
+TAU = "Kendall's tau between its ranking of the systems and people's: 1 is the same order, 0 is unrelated."
+ACCURACY = "The share of pairs on which it favours the correct response, over both orders. Right once and a tie counts."
+STRICT = "The share of pairs on which it picks the correct response in both orders."
+WITH_INTERVAL = " Beside it is its 95% interval."
+
+
+@dataclass(frozen=True)
+class Presentation:
+    question: str
+    headline: str
+    selector: str
+    metrics: dict[str, str]
+    form: str
+    views: dict[str, str]
+    lines: str
+    cases: str
+    file_layout: str
+    figure_columns: Callable[[Track, str], list[Column]]
+    judge_plots: Callable[[Result, dict[str, Any]], dict[str, Figure]]
+    second_plot: Callable[[Sequence[Result]], Figure | None]
+    by_family: bool
+
+    def columns(self, track: Track, metric: str) -> list[Column]:
+        headline, *others = self.figure_columns(track, metric)
+        return [
+            *columns.leading_columns(metric),
+            headline,
+            columns.range_column(metric),
+            columns.realization_column(),
+            *others,
+            *columns.closing_columns(with_family=self.by_family),
+        ]
+
+
+def _ranking_columns(_: Track, metric: str) -> list[Column]:
+    decisiveness = "How much it widens the gaps between systems: 1 is as decisive as people, and higher is more."
+    bias = (
+        "How unevenly it favours particular systems, once decisiveness is allowed for; lower is better. "
+        "Greyed out and starred where a low value is no merit, as for a judge less decisive than people."
+    )
+    return [
+        figure_column(metric, "Agreement (tau)", TAU + WITH_INTERVAL, ".3f", headline=True),
+        figure_column("decisiveness", "Decisiveness", decisiveness, ".2f"),
+        figure_column("bias", "Bias", bias, ".3f", best_is_high=False),
+        *(
+            figure_column(path, f"Tau: {name}", f"Tau when scores are aggregated by {name}.", ".3f", shown=False)
+            for path, name in AGGREGATIONS.items()
+            if path != metric
+        ),
+    ]
+
+
+def _pairs_columns(track: Track, metric: str) -> list[Column]:
+    meanings = {"accuracy": ACCURACY, "strict_accuracy": STRICT}
+    group = "categories." if metric == "accuracy" else "strict_categories."
+    categories = {path: path.removeprefix(group) for path in track.figures if path.startswith(group)}
+    habits = {
+        "flip_rate": ("Flips", "The share of pairs whose verdict changes when the two responses swap places."),
+        "first_position_rate": (
+            "Picks first",
+            "The share of its picks that go to the response shown first; 50% is fair.",
+        ),
+        "tie_rate": ("Ties", "The share of its verdicts that are ties."),
+        "unusable_rate": ("Unusable", "The share of its replies from which no verdict could be read."),
+    }
+    return [
+        figure_column(metric, ACCURACIES[metric], meanings[metric] + WITH_INTERVAL, ".1%", headline=True),
+        *(
+            figure_column(path, title, meanings[path], ".1%", shown=False)
+            for path, title in ACCURACIES.items()
+            if path != metric
+        ),
+        *(
+            figure_column(path, name.capitalize(), f"{ACCURACIES[metric]} on the {name} pairs alone.", ".1%")
+            for path, name in categories.items()
+        ),
+        *(
+            figure_column(path, *words, ".1%", shown=path == "flip_rate", best_is_high=False)
+            for path, words in habits.items()
+        ),
+    ]
+
+
+PRESENTATIONS = {
+    "ranking": Presentation(
+        question="Which judge ranks systems the way people do?",
+        headline="Tau",
+        selector="Aggregation",
+        metrics=AGGREGATIONS,
+        form=".3f",
+        views={"table": "Table", "compare": "Compare", "panel": "Panels"},
+        lines=(
+            "The floor is what counting characters achieves; "
+            "the ceiling is how well the human ranking agrees with itself."
+        ),
+        cases="pairs of systems",
+        file_layout=(
+            "One row a response: instruction_id, system, score (higher is better). "
+            "Add judge and realization to send several judges."
+        ),
+        figure_columns=_ranking_columns,
+        judge_plots=judge.ranking_plots,
+        second_plot=board.decisiveness_and_bias,
+        by_family=False,
+    ),
+    "pairs": Presentation(
+        question="Which judge can tell a right answer from a wrong one?",
+        headline="Accuracy",
+        selector="Rank by",
+        metrics=ACCURACIES,
+        form=".1%",
+        views={"table": "Table", "compare": "Compare"},
+        lines=(
+            "Chance is 50% for a judge that scores each response alone, "
+            "and 25% for one that guesses afresh in each order."
+        ),
+        cases="pairs",
+        file_layout=(
+            "A JudgeBench output file; or pair_id, order (AB or BA), decision (A is the response shown first); "
+            "or pair_id, score_a, score_b."
+        ),
+        figure_columns=_pairs_columns,
+        judge_plots=judge.pairs_plots,
+        second_plot=lambda _: None,
+        by_family=True,
+    ),
+}

@@ -1,0 +1,1 @@
+"""Plotly figures as plain data, drawn in the browser from published results."""

@@ -1,0 +1,118 @@
+"""The plots across judges, from the published comparisons."""
+
+from typing import Any
+
+from leaderboard.plots import style
+from leaderboard.plots.style import Figure
+
+Json = dict[str, Any]
+MOST_MODELS = 40
+
+
+def _heat_map(values: list[list[float | None]], columns: list[str], rows: list[str], title: str, **more: Any) -> Figure:
+    across, down = [style.text(label) for label in columns], [style.text(label) for label in rows]
+    # Cells are placed by position; the page fills their hover text from `meta`, which is far smaller to send.
+    heat = {"type": "heatmap", "z": values, "xgap": 1, "ygap": 1, "hoverongaps": False, "meta": [across, down]}
+    heat["colorbar"] = {
+        "title": {"text": title, "side": "right"},
+        "thickness": 10,
+        "outlinewidth": 0,
+        "lenmode": "pixels",
+        "len": 140,
+        "y": 1,
+        "yanchor": "top",
+    }
+    crowded = len(columns) > 8 or max(map(len, columns)) > 14
+    x = style.named_axis(columns, range=[-0.5, len(columns) - 0.5], tickangle=-60 if crowded else 0, side="bottom")
+    height = style.rows_height(len(rows)) + (min(6 * max(map(len, columns)), 200) if crowded else 0)
+    return style.figure(
+        [heat | more],
+        x,
+        style.named_axis(rows),
+        max(height, 240),
+        meta={"least_width": 300 + len(columns) * (15 if crowded else 70)},
+    )
+
+
+def bias_map(found: Json) -> Figure:
+    return _heat_map(found["bias"], found["systems"], found["judges"], "Bias", colorscale=style.DIVERGING, zmid=0)
+
+
+def correlations(found: Json, key: str, title: str) -> Figure:
+    return _heat_map(
+        found[key],
+        found["judges"],
+        found["judges"],
+        title,
+        colorscale=style.DIVERGING,
+        zmin=-1,
+        zmax=1,
+        reversescale=True,
+    )
+
+
+def model_grid(grid: list[Json], title: str, number_format: str) -> Figure:
+    grid = grid[:MOST_MODELS]
+    ways = sorted({way for row in grid for way in row["values"]})[:20]
+    values = [[row["values"].get(way) for way in ways] for row in grid]
+    shown = {"colorscale": style.SEQUENTIAL, "texttemplate": f"%{{z:{number_format}}}", "textfont": {"size": 11}}
+    figure = _heat_map(values, ways, [row["model"] for row in grid], title, **shown)
+    figure["layout"]["meta"]["least_width"] = 280 + 56 * len(ways)
+    return figure
+
+
+def frontier(points: list[Json], x_title: str, y_title: str, number_format: str) -> Figure:
+    traces = []
+    for on_frontier, name, colour, symbol in (
+        (False, "Other judges", style.GREY, "circle"),
+        (True, "Frontier", style.BLUE, "diamond"),
+    ):
+        rows = [point for point in points if point["frontier"] == on_frontier]
+        hover = [
+            f"{style.text(point['label'])}<br>{point['x']:.3g}: {point['value']:{number_format}}" for point in rows
+        ]
+        steps = {"mode": "lines+markers", "line": {"shape": "hv", "width": 1.5}} if on_frontier else {}
+        traces.append(
+            style.dots(
+                [point["x"] for point in rows],
+                [point["value"] for point in rows],
+                hover,
+                colour,
+                symbol,
+                10,
+                name=name,
+                **steps,
+            )
+        )
+    return style.figure(
+        traces,
+        style.log_axis(x_title),
+        {"title": y_title, "tickformat": number_format.replace("3f", "2f").replace("1%", "0%")},
+    )
+
+
+def cross_track(points: list[Json], x_title: str, *, as_share: bool) -> Figure:
+    traces = []
+    for at, way in enumerate(sorted({point["ranking_how"] for point in points})):
+        colour, symbol = style.SERIES[at % len(style.SERIES)]
+        rows = [point for point in points if point["ranking_how"] == way]
+        hover = [
+            f"{style.text(point['name'])}<br>{style.text(point['instance_how'])}: {point['instance']:.3g}"
+            f"<br>{style.text(way)}: tau {point['tau']:.3f}{'<br>includes a reported figure' if point['reported'] else ''}"
+            for point in rows
+        ]
+        trace = style.dots(
+            [point["instance"] for point in rows],
+            [point["tau"] for point in rows],
+            hover,
+            colour,
+            size=10,
+            name=style.text(way, 30),
+        )
+        trace["marker"] |= {
+            "symbol": [f"{symbol}-open" if point["reported"] else symbol for point in rows],
+            "line": {"width": 1.5, "color": colour},
+        }
+        traces.append(trace)
+    x = {"title": style.text(x_title)} | ({"tickformat": ".0%"} if as_share else {})
+    return style.figure(traces, x, {"title": "System-ranking tau"}, 420, showlegend=True)

@@ -1,0 +1,149 @@
+"""The plots of one judge's page, from its published diagnostics."""
+
+from typing import Any
+
+from evaluator.results import Result
+from leaderboard.plots import style
+from leaderboard.plots.style import Figure
+
+Json = dict[str, Any]
+
+
+def ranking_plots(result: Result, found: Json) -> dict[str, Figure]:
+    makers = {
+        "ranking": _ranking,
+        "pairs": _pairs,
+        "bias": _bias,
+        "scores": _scores,
+        "close_calls": _close_calls,
+        "instructions": _instructions,
+    }
+    return {name: make(found[name], found["systems"]) for name, make in makers.items() if found.get(name)}
+
+
+def pairs_plots(result: Result, found: Json) -> dict[str, Figure]:
+    plots = {}
+    if outcomes := found.get("outcomes"):
+        bars: Json = {"type": "bar", "orientation": "h", "x": list(outcomes.values()), "y": list(range(len(outcomes)))}
+        bars |= {"marker": {"color": style.BLUE}, "text": list(outcomes.values()), "hoverinfo": "skip"}
+        plots["outcomes"] = style.figure([bars], {"title": "Pairs"}, style.named_axis(list(outcomes)), 280)
+    figures = {
+        name.removeprefix("categories."): each
+        for name, each in result.figures.items()
+        if name.startswith("categories.") and each
+    }
+    if figures:
+        values = [each.value for each in figures.values()]
+        errors = style.error_bars(
+            values, [each.low for each in figures.values()], [each.high for each in figures.values()], style.BLUE
+        )
+        trace = style.dots(values, range(len(values)), [f"{value:.1%}" for value in values], style.BLUE, error_x=errors)
+        x = {"title": "Accuracy", "tickformat": ".0%", "range": [0, 1.02]}
+        plots["categories"] = style.figure(
+            [trace], x, style.named_axis(list(figures)), max(280, style.rows_height(len(values)))
+        )
+    return plots
+
+
+def _ranking(found: Json, systems: list[str]) -> Figure:
+    human, judge, last = found["human"], found["judge"], len(systems)
+
+    def among(rows: list[int], colour: str, symbol: str, name: str) -> style.Trace:
+        hover = [f"{style.text(systems[at])}<br>people: {human[at]}, judge: {judge[at]}" for at in rows]
+        return style.dots([human[at] for at in rows], [judge[at] for at in rows], hover, colour, symbol, name=name)
+
+    traces = [
+        style.line([1, last], [1, last], style.GREY, "dot", name="Same rank"),
+        among([at for at in range(last) if at not in found["misplaced"]], style.BLUE, "circle", "A system"),
+        among(found["misplaced"], style.VERMILION, "diamond", "Most misplaced"),
+    ]
+    axis = {"range": [last + max(0.5, last / 30), 1 - max(0.5, last / 30)]} | ({"dtick": 1} if last <= 12 else {})
+    return style.figure(traces, axis | {"title": "People's rank"}, axis | {"title": "The judge's rank"})
+
+
+def _pairs(found: Json, systems: list[str]) -> Figure:
+    names = [style.text(system, 40) for system in systems]
+    hover = [
+        f"{names[first]}<br>over {names[second]}" for first, second in zip(found["first"], found["second"], strict=True)
+    ]
+    many = len(hover) > 200
+    traces = [
+        style.dots(
+            found["human"],
+            found["judge"],
+            hover,
+            style.BLUE,
+            size=4 if many else 8,
+            opacity=0.45 if many else 0.9,
+            name="A pair",
+        ),
+        style.line([0.5, 1], [0.5, 1], style.GREY, "dot", name="Same as people"),
+        style.line(found["curve"]["human"], found["curve"]["judge"], style.VERMILION, name="Fitted curve"),
+    ]
+    x = {"title": "People's win rate for the better system", "tickformat": ".0%"}
+    return style.figure(traces, x, {"title": "The judge's win rate", "tickformat": ".0%"})
+
+
+def _bias(found: Json, systems: list[str]) -> Figure:
+    rows = sorted(
+        (at for at, bias in enumerate(found["corrected"]) if bias is not None), key=lambda at: -found["corrected"][at]
+    )
+    places, reach = list(range(len(rows))), [1.96 * (found["noise"][at] or 0) for at in rows]
+    noise = {
+        "type": "bar",
+        "orientation": "h",
+        "y": places,
+        "x": [2 * each for each in reach],
+        "base": [-each for each in reach],
+    }
+    traces = [
+        noise | {"name": "Sampling noise (95%)", "marker": {"color": "rgba(139,146,156,0.3)"}, "hoverinfo": "skip"}
+    ]
+    for key, colour, symbol in (("raw", style.ORANGE, "diamond-open"), ("corrected", style.BLUE, "circle")):
+        values = [found[key][at] for at in rows]
+        hover = [f"{style.text(systems[at])}<br>{key}: {value:+.3f}" for at, value in zip(rows, values, strict=True)]
+        traces.append(style.dots(values, places, hover, colour, symbol, size=8, name=key.capitalize()))
+    y = style.named_axis([systems[at] for at in rows], showgrid=True)
+    return style.figure(
+        traces,
+        {"title": "Extra win rate (right: favoured)", "zeroline": True},
+        y,
+        style.rows_height(len(rows)),
+        bargap=0,
+    )
+
+
+def _scores(found: Json, _: list[str]) -> Figure:
+    bars = {"type": "bar", "x": found["values"], "y": found["counts"], "marker": {"color": style.BLUE}}
+    ticks = {"tickvals": found["values"], "tickformat": ".3~g"} if len(found["values"]) <= 8 else {}
+    return style.figure(
+        [bars], {"title": "Score"} | ticks, {"title": "Responses"}, 300, bargap=0.05 if found["binned"] else 0.2
+    )
+
+
+def _close_calls(found: Json, _: list[str]) -> Figure:
+    bands = found["bands"]
+    labels = [f"{band['from']:.3g}" + ("+" if band["to"] is None else f"–{band['to']:.3g}") for band in bands]
+    bars = {"type": "bar", "x": labels, "y": [band["right"] for band in bands], "marker": {"color": style.BLUE}}
+    bars |= {
+        "text": [f"{band['right']:.0%}" for band in bands],
+        "hovertext": [f"{band['pairs']} pairs" for band in bands],
+        "hoverinfo": "text",
+    }
+    y = {"title": "Ordered rightly", "tickformat": ".0%", "range": [0, 1.02]}
+    return style.figure([bars], {"title": f"Human gap, in {found['unit']}", "type": "category"}, y, 300)
+
+
+def _instructions(found: Json, _: list[str]) -> Figure:
+    sizes, taus, lows, highs = ([point[key] for point in found["curve"]] for key in ("size", "tau", "low", "high"))
+    band = style.line(
+        sizes + sizes[::-1],
+        highs + lows[::-1],
+        "rgba(0,0,0,0)",
+        fill="toself",
+        fillcolor="rgba(31,134,201,0.2)",
+        name="8 in 10 subsets",
+    )
+    hover = [f"{size} instructions: {tau:.3f}" for size, tau in zip(sizes, taus, strict=True)]
+    mean = style.dots(sizes, taus, hover, style.BLUE, size=7, mode="lines+markers", name="Mean")
+    return style.figure([band, mean], style.log_axis("Instructions"), {"title": "Tau"}, 300)

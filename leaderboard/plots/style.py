@@ -1,0 +1,121 @@
+"""What the plots share. Colours are Okabe and Ito's, and never carry a meaning that shape or text does not."""
+
+import html
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, GREY = (
+    "#1f86c9",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#56B4E9",
+    "#CC79A7",
+    "#8b929c",
+)
+DIVERGING = [[0, "#0072B2"], [0.5, "#f2f2f2"], [1, "#D55E00"]]
+SEQUENTIAL = [[0, "#f2f6fa"], [1, "#0072B2"]]
+# By Result.group.
+GROUPS = (
+    ("Ranked", BLUE, "circle"),
+    ("Not ranked", PURPLE, "triangle-up"),
+    ("Reported by the paper", ORANGE, "diamond-open"),
+    ("Baseline", GREY, "square"),
+)
+SERIES = (
+    (BLUE, "circle"),
+    (ORANGE, "diamond"),
+    (GREEN, "square"),
+    (VERMILION, "triangle-up"),
+    (PURPLE, "cross"),
+    (SKY, "x"),
+)
+
+
+def text(value: str, most: int = 80) -> str:
+    """Plotly reads a subset of HTML in every label, so people's text is escaped."""
+    half = (most - 1) // 2
+    return html.escape(value if len(value) <= most else f"{value[:half]}…{value[-half:]}", quote=False)
+
+
+def figure(
+    traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], height: int = 380, **layout: Any
+) -> Figure:
+    def axis(options: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            "automargin": True,
+            "zeroline": False,
+            **options,
+            "title": {"text": options.get("title", ""), "standoff": 8},
+        }
+
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "xref": "container"}
+    base = {"height": height, "margin": {"l": 8, "r": 16, "t": 28, "b": 8}, "hovermode": "closest", "dragmode": False}
+    named = sum("name" in trace for trace in traces)
+    return {
+        "data": list(traces),
+        "layout": base | {"xaxis": axis(x), "yaxis": axis(y), "legend": legend, "showlegend": named > 1} | layout,
+    }
+
+
+def named_axis(labels: Sequence[str], **options: Any) -> dict[str, Any]:
+    """By position, since two rows may share a label."""
+    ticks = {
+        "tickvals": list(range(len(labels))),
+        "ticktext": [text(label, 44) for label in labels],
+        "tickfont": {"size": 11},
+    }
+    return ticks | {"range": [len(labels) - 0.5, -0.5], "showgrid": False} | options
+
+
+def rows_height(rows: int) -> int:
+    return 130 + rows * (17 if rows > 12 else 30)
+
+
+def dots(
+    x: Sequence[Any],
+    y: Sequence[Any],
+    hover: Sequence[str],
+    colour: str,
+    symbol: str = "circle",
+    size: int = 9,
+    **more: Any,
+) -> Trace:
+    marker = {"color": colour, "symbol": symbol, "size": size, "line": {"width": 1.5 if "open" in symbol else 0}}
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": list(x),
+        "y": list(y),
+        "hovertext": list(hover),
+        "hoverinfo": "text",
+        "marker": marker,
+    } | more
+
+
+def line(x: Sequence[Any], y: Sequence[Any], colour: str, dash: str = "solid", **more: Any) -> Trace:
+    drawn = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": list(x),
+        "y": list(y),
+        "hoverinfo": "skip",
+        "showlegend": "name" in more,
+    }
+    return drawn | {"line": {"color": colour, "dash": dash, "width": 1.5}} | more
+
+
+def error_bars(
+    values: Sequence[float], lows: Sequence[float | None], highs: Sequence[float | None], colour: str
+) -> dict[str, Any]:
+    above = [None if high is None else high - value for value, high in zip(values, highs, strict=True)]
+    below = [None if low is None else value - low for value, low in zip(values, lows, strict=True)]
+    return {"type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 0}
+
+
+def log_axis(title: str) -> dict[str, Any]:
+    steps = [step * 10.0**power for power in range(-3, 6) for step in (1, 3)]
+    return {"title": title, "type": "log", "tickvals": steps, "ticktext": [f"{step:g}" for step in steps]}

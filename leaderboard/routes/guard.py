@@ -1,0 +1,57 @@
+"""Stands before every route: caps request bodies, and closes the parts of Gradio's API that the site does not use."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from evaluator.settings import MEGABYTE, EvaluatorSettings
+
+UPLOAD_PATHS = ("/v1/submissions", "/gradio_api/upload")
+SMALL_BODY = 2 * MEGABYTE
+FORM_OVERHEAD = 100_000
+# Above all not file=, which would serve an upload to anyone who knows its path.
+GRADIO_ROUTES = {
+    "queue",
+    "upload",
+    "upload_progress",
+    "heartbeat",
+    "cancel",
+    "reset",
+    "info",
+    "app_id",
+    "user",
+    "login_check",
+    "run",
+    "call",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, limits: EvaluatorSettings) -> None:
+        self._app, self._limits = app, limits
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        path: str = scope["path"]
+        if path.startswith("/gradio_api/") and path.split("/")[2] not in GRADIO_ROUTES:
+            return await JSONResponse({"error": "There is no such route."}, 404)(scope, receive, send)
+        if scope["method"] in ("GET", "HEAD"):
+            return await self._app(scope, receive, send)
+        allowance: float = SMALL_BODY
+        refusal = f"The request is over {SMALL_BODY // MEGABYTE} MB. Send less."
+        if path in UPLOAD_PATHS:
+            allowance = self._limits.max_upload_mb * MEGABYTE + FORM_OVERHEAD
+            refusal = str(self._limits.past("max_upload_mb", "The file"))
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > allowance:
+            return await JSONResponse({"error": refusal}, 413)(scope, receive, send)
+
+        async def counted() -> Message:
+            nonlocal allowance
+            message = await receive()
+            allowance -= len(message.get("body", b""))
+            if allowance < 0:
+                raise HTTPException(413, refusal)
+            return message
+
+        return await self._app(scope, counted, send)

@@ -1,0 +1,192 @@
+"""The routes that anyone may read."""
+
+import io
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import pandas as pd
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic_core import to_json
+
+from evaluator.names import quoted
+from leaderboard.pages.columns import ORIGINS, number
+from leaderboard.pages.render import render
+from leaderboard.pages.table import Table, spreadsheet_safe_csv
+from leaderboard.pages.tracks import PRESENTATIONS
+from leaderboard.pages.view import Filters, View
+from leaderboard.routes.caching import CSV, JSON, PARQUET, Cache, Prepared
+from leaderboard.routes.schemas import REFUSALS, BenchmarkSummary, BoardReport, JudgeReport
+from submissions.board import Board
+from submissions.dataset.entries import Entry
+from submissions.errors import RefusalError
+
+SVG = "image/svg+xml"
+TABLE_FORMATS: dict[str, tuple[str, Callable[[Table], bytes]]] = {
+    "json": (JSON, lambda table: to_json(table.report())),
+    "csv": (CSV, lambda table: spreadsheet_safe_csv(table.frame())),
+    "parquet": (PARQUET, lambda table: table.frame().to_parquet(index=False)),
+}
+
+
+def find_judge(board: Board, judge_id: str) -> Entry:
+    if entry := board.dataset.snapshot.entries.get(judge_id):
+        return entry
+    unpublished = (
+        entry for name in board.home.tracks for entry in board.standings(name).entries if entry.id == judge_id
+    )
+    if entry := next(unpublished, None):
+        return entry
+    raise RefusalError(404, f"There is no judge {quoted(judge_id)}. It may have been withdrawn.")
+
+
+def _gives(media_type: str, model: type | None = None) -> dict[str, Any]:
+    success: dict[str, Any] = {"model": model} if model else {"content": {media_type: {}}}
+    return {"response_class": Response if not model else JSONResponse, "responses": {200: success, 304: {}} | REFUSALS}
+
+
+def table_routes(board: Board, cache: Cache) -> APIRouter:
+    router = APIRouter(tags=["leaderboard"])
+    # Described by hand and parsed only on a cache miss, so that a hit costs almost nothing.
+    parameters = [
+        {"name": "benchmark", "in": "path", "required": True, "schema": {"type": "string", "examples": ["arena-hard"]}}
+    ]
+    parameters += [
+        {"name": name, "in": "query", "schema": schema}
+        for name, schema in Filters.model_json_schema()["properties"].items()
+    ]
+
+    def route(extension: str) -> Callable[[Request], Awaitable[Response]]:
+        media_type, write = TABLE_FORMATS[extension]
+
+        async def leaderboard(request: Request) -> Response:
+            """The table as the site shows it. Without a query, every row and column."""
+            standings = board.standings(request.path_params["benchmark"])
+
+            def build() -> Prepared:
+                table = Table(
+                    board.home.track(standings.benchmark), standings, View.parse(request.query_params.multi_items())
+                )
+                return Prepared(write(table), media_type)
+
+            return await cache.respond(
+                request, (standings.benchmark, standings.checksum, extension, request.scope["query_string"]), build
+            )
+
+        return leaderboard
+
+    for extension, (media_type, _) in TABLE_FORMATS.items():
+        described: dict[str, Any] = _gives(media_type, BoardReport if extension == "json" else None) | {
+            "openapi_extra": {"parameters": parameters}
+        }
+        router.add_api_route(f"/leaderboard/{{benchmark}}.{extension}", route(extension), methods=["GET"], **described)
+    return router
+
+
+def judge_routes(board: Board, cache: Cache) -> APIRouter:
+    router = APIRouter(prefix="/judges", tags=["judges"])
+
+    async def respond(request: Request, judge_id: str, build: Callable[[Entry], Prepared]) -> Response:
+        entry = find_judge(board, judge_id)
+        version = board.dataset.snapshot.standings.get(entry.benchmark)
+        return await cache.respond(request, (request.scope["path"], version and version.checksum), lambda: build(entry))
+
+    def packed(entry: Entry) -> bytes:
+        if entry.reported:
+            raise RefusalError(404, "This row holds a paper's figures only. Its scores come with `judgeboard sync`.")
+        return board.dataset.packed_scores(entry)
+
+    @router.get("/{judge_id}", **_gives(JSON, JudgeReport))
+    async def judge(request: Request, judge_id: str) -> Response:
+        """A judge's result, with its benchmark, prompt template and diagnostics."""
+
+        def build(entry: Entry) -> Prepared:
+            more = {
+                "benchmark": entry.benchmark,
+                "template": entry.judge.template,
+                "sent": entry.judge.sent,
+                "diagnostics": entry.diagnostics,
+            }
+            return Prepared(to_json(entry.to_dict(next(iter(entry.figures))) | more), JSON)
+
+        return await respond(request, judge_id, build)
+
+    @router.get("/{judge_id}/scores.parquet", **_gives(PARQUET))
+    async def scores_parquet(request: Request, judge_id: str) -> Response:
+        """Every score that the judge gave. The file is itself a valid submission."""
+        return await respond(
+            request, judge_id, lambda entry: Prepared(packed(entry), PARQUET, download=f"{entry.id}.parquet")
+        )
+
+    @router.get("/{judge_id}/scores.csv", **_gives(CSV))
+    async def scores_csv(request: Request, judge_id: str) -> Response:
+        """The same scores, for a spreadsheet."""
+
+        def build(entry: Entry) -> Prepared:
+            return Prepared(
+                spreadsheet_safe_csv(pd.read_parquet(io.BytesIO(packed(entry)))), CSV, download=f"{entry.id}.csv"
+            )
+
+        return await respond(request, judge_id, build)
+
+    @router.get("/{judge_id}/badge.svg", **_gives(SVG))
+    async def badge(request: Request, judge_id: str) -> Response:
+        """The judge's headline figure, rank and origin, for a model card."""
+
+        def build(entry: Entry) -> Prepared:
+            track = board.home.track(entry.benchmark)
+            look, metric = PRESENTATIONS[track.kind], track.metrics[0]
+            rank = entry.standing(metric).rank
+            figure = f"{look.headline.lower()} {number(entry.value(metric), look.form) or 'undefined'}"
+            text = " · ".join((figure, f"rank {rank}" if rank else "no rank", ORIGINS[entry.origin][0].lower()))
+            return Prepared(
+                render("badge.svg", name=entry.judge.label, text=text, colour="#0b66a8" if rank else "#5b6572"),
+                SVG,
+                max_age=300,
+            )
+
+        return await respond(request, judge_id, build)
+
+    return router
+
+
+def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
+    router = APIRouter(prefix="/benchmarks", tags=["benchmarks"])
+
+    @router.get("")
+    def benchmarks() -> list[BenchmarkSummary]:
+        """The benchmarks of this board, the default first."""
+        return [
+            BenchmarkSummary(
+                name=name,
+                title=track.manifest.title,
+                track=track.kind,
+                signature=track.signature(),
+                ready=not track.missing,
+            )
+            for name, track in board.home.tracks.items()
+        ]
+
+    async def file(request: Request, name: str, kind: str, frame: Callable[[], pd.DataFrame]) -> Response:
+        return await cache.respond(
+            request, (name, kind), lambda: Prepared(spreadsheet_safe_csv(frame()), CSV, download=f"{name}-{kind}.csv")
+        )
+
+    @router.get("/{benchmark}/template.csv", **_gives(CSV))
+    async def template(request: Request, benchmark: str) -> Response:
+        """Every cell to judge, with a blank for its score."""
+        track = board.home.track(benchmark)
+        return await file(request, track.name, "template", track.template)
+
+    @router.get("/{benchmark}/example.csv", **_gives(CSV))
+    async def example(request: Request, benchmark: str) -> Response:
+        """The template filled in by a trivial rule. Submitted, it is listed without a rank."""
+        track = board.home.track(benchmark)
+        return await file(
+            request,
+            track.name,
+            "example",
+            lambda: track.to_table([track.example()]).to_pandas()[track.template().columns],
+        )
+
+    return router

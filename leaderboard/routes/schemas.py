@@ -1,0 +1,108 @@
+"""The shapes that the routes take and give, for validation and for the OpenAPI description."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from fastapi import UploadFile
+from pydantic import BaseModel, Field
+
+from evaluator.judges.config import JudgeConfig
+from evaluator.results import Estimate
+from evaluator.scores import Usage
+from submissions.home import Home
+from submissions.records import Details, Origin, Status, Submission
+
+
+class Error(BaseModel):
+    error: str = Field(description="Every problem, one a line, each with its cure.")
+
+
+REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Error}, 503: {"model": Error}}
+
+
+class JudgeReport(BaseModel, extra="allow"):
+    """System ranking gives tau, decisiveness and bias; pairs give accuracy, strict_accuracy and categories."""
+
+    id: str
+    name: str
+    model_id: str
+    realization: str | None
+    origin: Origin
+    ranked: bool
+    reason: str | None
+    notes: list[str]
+    coverage: float | None
+    rank: int | None
+    rank_range: tuple[int, int] | None
+    signature: str | None
+    usage: Usage | None
+    tau: dict[str, Estimate | None] = {}
+    decisiveness: Estimate | None = None
+    bias: Estimate | None = None
+    accuracy: Estimate | None = None
+    strict_accuracy: Estimate | None = None
+    categories: dict[str, Estimate | None] = {}
+
+
+class BoardReport(BaseModel):
+    benchmark: str
+    signature: str
+    judges: list[JudgeReport]
+
+
+class BenchmarkSummary(BaseModel):
+    name: str
+    title: str
+    track: str
+    signature: str
+    ready: bool
+
+
+class FileForm(Details, frozen=True):
+    file: UploadFile
+    benchmark: str | None = None
+    realization: str | None = Field(default=None, max_length=120)
+    lower_is_better: bool = False
+    column: list[str] = Field(default=[], description="FIELD=HEADER, for a column that is not recognised.")
+    replaces: str | None = Field(default=None, description="The id of your submission that this one replaces.")
+
+
+class EndpointBody(Details, frozen=True):
+    endpoint: JudgeConfig
+    key: str = Field(default="", repr=False)
+    benchmarks: list[str] = Field(default=[], max_length=10)
+    replaces: str | None = None
+
+
+class ReceiptBody(BaseModel):
+    id: str
+    token: str | None = Field(description="Proves ownership. Send it back as X-Receipt-Token.")
+    reached_hub: bool | None
+    notes: list[str]
+
+
+class SubmissionStatus(BaseModel):
+    id: str
+    name: str
+    status: Status
+    reason: str | None
+    progress: str | None
+    reached_hub: bool | None = Field(description="Whether it would survive a lost disk; null without a Hub dataset.")
+    origin: Origin
+    benchmarks: tuple[str, ...]
+    submitter: str | None
+    received: datetime
+    trial: str | None = Field(default=None, description="A run's sample replies and forecast, for its owner only.")
+
+    @classmethod
+    def of(cls, home: Home, submission: Submission, *, for_owner: bool = False) -> "SubmissionStatus":
+        local = home.queue.local(submission.id)
+        return cls(
+            **submission.model_dump(include={"id", "status", "reason", "origin", "benchmarks"}),
+            name=submission.details.name,
+            progress=local.progress if submission.wants_calls else None,
+            reached_hub=home.reached_hub(submission),
+            submitter=submission.owner,
+            received=datetime.fromtimestamp(submission.accepted[-1], UTC),
+            trial=local.trial if for_owner else None,
+        )
