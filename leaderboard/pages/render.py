@@ -75,7 +75,8 @@ class Page:
 
     def download_link(self, extension: str) -> str:
         shown = tuple(column.key for column in self.table.columns) if extension != "json" else ()
-        return f"v1/leaderboard/{self.track.name}.{extension}{self.view.query(only=list(Filters.model_fields), columns=shown)}"
+        query = self.view.query(only=list(Filters.model_fields), columns=shown)
+        return f"v1/leaderboard/{self.track.name}.{extension}{query}"
 
     def find(self, judge_id: str) -> Entry | None:
         return next((entry for entry in self.standings.entries if entry.id == judge_id), None)

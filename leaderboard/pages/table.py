@@ -31,6 +31,8 @@ class Table:
             for column in self.all_columns
             if column.key in ALWAYS_SHOWN or (column.key in filters.columns if filters.columns else column.shown)
         ]
+        if not any(entry.standings for entry in standings.entries):
+            self.columns = [column for column in self.columns if column.key not in ("rank", "range")]
         by_key = {column.key: column for column in self.all_columns}
         self.sorted_by: Column = by_key.get(filters.sort.removeprefix("-"), by_key["headline"])
         self.descending = filters.sort.startswith("-") or filters.sort.removeprefix("-") not in by_key

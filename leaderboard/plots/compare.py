@@ -98,7 +98,8 @@ def cross_track(points: list[Json], x_title: str, *, as_share: bool) -> Figure:
         rows = [point for point in points if point["ranking_how"] == way]
         hover = [
             f"{style.text(point['name'])}<br>{style.text(point['instance_how'])}: {point['instance']:.3g}"
-            f"<br>{style.text(way)}: tau {point['tau']:.3f}{'<br>includes a reported figure' if point['reported'] else ''}"
+            f"<br>{style.text(way)}: tau {point['tau']:.3f}"
+            f"{'<br>includes a reported figure' if point['reported'] else ''}"
             for point in rows
         ]
         trace = style.dots(

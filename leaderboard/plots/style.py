@@ -52,7 +52,7 @@ def figure(
             "title": {"text": options.get("title", ""), "standoff": 8},
         }
 
-    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "xref": "container"}
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
     base = {"height": height, "margin": {"l": 8, "r": 16, "t": 28, "b": 8}, "hovermode": "closest", "dragmode": False}
     named = sum("name" in trace for trace in traces)
     return {

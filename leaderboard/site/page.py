@@ -52,7 +52,7 @@ def mount_site(app: FastAPI, home: Home) -> None:
         theme=theme,
         head=f"<style>{(STATIC / 'board.css').read_text(encoding='utf-8')}{LAYOUT}</style>",
         favicon_path=str(STATIC / "icon.svg"),
-        footer_links=["settings"],
+        footer_links=[],
         ssr_mode=False,
         run_history=False,
         mcp_server=False,

@@ -1,0 +1,170 @@
+import ipaddress
+import json
+import os
+import socket
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.hub import WRITER, Hub
+
+# The Hub's clients read their settings as they load, so this comes before any import of them.
+OUTSIDE = json.loads(os.environ.setdefault("TESTS_OUTSIDE", json.dumps(dict(os.environ))))  # workers inherit it
+HUB, HUB_CACHE = Hub(), tempfile.TemporaryDirectory(prefix="judgeboard-tests-")
+for name in [name for name in os.environ if name.startswith(("JUDGEBOARD_", "OPENAI_", "HF_", "SPACE_"))]:
+    del os.environ[name]
+os.environ |= {
+    "HF_ENDPOINT": HUB.url,
+    "HF_HOME": HUB_CACHE.name,
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+}
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "GRADIO_ANALYTICS_ENABLED": "False", "OPENBLAS_NUM_THREADS": "1"}
+
+from starlette.testclient import TestClient  # noqa: E402
+
+from leaderboard.routes.api import create_routes  # noqa: E402
+from leaderboard.routes.guard import Guard  # noqa: E402
+from submissions.board import Board  # noqa: E402
+from submissions.settings import Settings  # noqa: E402
+from tests.support import simulate  # noqa: E402
+from tests.support.endpoint import Endpoint  # noqa: E402
+from tests.support.processes import QUIET_BROWSER, ROOT, Api, Site, find_chromium  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and OUTSIDE.get("NO_SKIPS"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own home folder, and cannot connect past loopback."""
+    connect = socket.socket.connect
+
+    def only_loopback(self, address):
+        assert self.family == socket.AF_UNIX or ipaddress.ip_address(address[0]).is_loopback, address
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", only_loopback)
+    monkeypatch.setenv("JUDGEBOARD_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def outside():
+    """The environment as it was, with the real Hub."""
+    return OUTSIDE
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(OUTSIDE.get("REFERENCE_DATA", ROOT.parent / "shared"))
+    if not (folder / "expected").is_dir():
+        pytest.skip("the reference data, which may not be redistributed, is not here (REFERENCE_DATA)")
+    return folder
+
+
+@pytest.fixture
+def mirror(shared, monkeypatch):
+    monkeypatch.setenv("JUDGEBOARD_MIRROR", str(shared / "data/mirror"))
+    return shared / "data/mirror"
+
+
+@pytest.fixture(scope="session")
+def arena():
+    return simulate.arena_hard()
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    return simulate.small_benchmark(tmp_path_factory.mktemp("benchmarks") / "small")
+
+
+@pytest.fixture
+def file_of(tmp_path, small):
+    """A simulated judge's score file, by seed."""
+    return lambda seed, track=small: simulate.score_file(
+        tmp_path / f"{track.name}-{seed}.csv", track, simulate.judge(track, seed)
+    )
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    HUB.reset()
+    monkeypatch.setenv("HF_TOKEN", WRITER)
+    return HUB
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def endpoint(cleanup):
+    def serve(script, **options):
+        cleanup.callback((server := Endpoint(script, **options)).close)
+        return server
+
+    return serve
+
+
+@pytest.fixture
+def open_board(tmp_path, small):
+    """A board in this process, with its routes. It does nothing until `.board.tick()`."""
+
+    def opened(home="home", **overrides):
+        board = Board(
+            Settings(**{"home": tmp_path / home, "benchmarks": [str(small.folder)], "interval": 0.2} | overrides)
+        )
+        api = Api(TestClient(Guard(create_routes(board), board.home.settings)))
+        api.board = board
+        return api
+
+    return opened
+
+
+@pytest.fixture
+def open_site(tmp_path, small, cleanup):
+    def opened(home="home", *, benchmark=small.folder, **options):
+        site = Site(tmp_path / home, *(["--benchmark", benchmark] if benchmark else []), **options)
+        cleanup.callback(site.kill)
+        return site
+
+    return opened
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := find_chromium()):
+        pytest.skip("Chromium is not installed; put it on PATH, or set CHROMIUM")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=45_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test if a script throws, a dialog opens, or a request leaves loopback."""
+    page, faults = browser.new_page(viewport={"width": 1360, "height": 850}), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.route(
+        lambda url: url.startswith("http") and "//127.0.0.1:" not in url,
+        lambda route: (faults.append(route.request.url), route.abort()),
+    )
+    yield page
+    page.context.close()
+    assert not faults

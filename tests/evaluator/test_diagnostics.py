@@ -1,0 +1,162 @@
+"""Each diagnostic finds what was planted, and stays quiet when nothing was."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from evaluator import InputError
+from evaluator.comparisons import across_models, head_to_head
+from evaluator.ranking import diagnostics
+from evaluator.ranking.measure import Fit
+from evaluator.results import Estimate, Result
+from evaluator.scores import Judge, Scores, Usage
+from evaluator.stats import calibration
+from tests.support import simulate
+
+OWN = "llama-3-70b-instruct"
+
+
+def diagnosed(arena, seed, **planted):
+    return diagnostics.diagnose(Fit(arena.benchmark, simulate.judge(arena, seed, **planted)))
+
+
+def favouring(arena, system, by):
+    return by * (np.array(arena.benchmark.gold.systems) == system)
+
+
+@pytest.mark.parametrize("alpha", [0.4, 1, 3, 20])
+def test_a_planted_curve_is_recovered(arena, alpha):
+    human = arena.benchmark.gold.shares
+    assert arena.benchmark.beta_fit.decisiveness(calibration.beta_curve(human, alpha)) == pytest.approx(alpha, rel=1e-4)
+
+
+@pytest.mark.parametrize("slope", [1, 2])
+def test_planted_decisiveness_is_found(arena, slope):
+    human = arena.benchmark.gold.shares
+    true_rates = 1 / (1 + (1 / human - 1) ** slope)
+    fit = optimize.minimize_scalar(
+        lambda a: np.nansum(abs(true_rates - 0.5) * abs(true_rates - stats.beta.cdf(human, a, a))), bounds=(0.5, 9)
+    )
+    found = arena.measure(simulate.judge(arena, 1, quirk=0, slope=slope), diagnose=False).figures["decisiveness"]
+    assert found.low < fit.x < found.high and (found.low > 1) == (slope > 1)
+
+
+def test_a_favoured_system_stands_out_of_the_noise_and_is_most_misplaced(arena):
+    found = diagnosed(arena, 1, quirk=0, extra=favouring(arena, "command-r", 1.2))
+    at = found["systems"].index("command-r")
+    assert np.argmax(found["bias"]["corrected"]) == at == found["ranking"]["misplaced"][0]
+    assert found["bias"]["corrected"][at] > 10 * found["bias"]["noise"][at]
+
+
+def test_an_unbiased_judge_shows_only_sampling_noise(arena):
+    found = diagnosed(arena, 2, quirk=0)
+    bias = found["bias"]
+    assert np.std(bias["corrected"]) == pytest.approx(bias["noise_alone"], rel=0.3)
+    assert np.mean(np.abs(bias["corrected"]) > 1.96 * np.array(bias["noise"])) < 0.15
+    assert found["pairs"]["right_winner"] > 0.95 and found["pairs"]["margin_error"] < 0.03 and bias["self"] is None
+
+
+def test_self_preference_is_found_and_seldom_imagined(arena):
+    planted = diagnosed(
+        arena, 3, quirk=0.15, name="meta-llama/Meta-Llama-3-70B-Instruct", extra=favouring(arena, OWN, 0.8)
+    )
+    assert planted["bias"]["self"]["found"] and planted["systems"][planted["bias"]["self"]["system"]] == OWN
+    biases = [Fit(arena.benchmark, simulate.judge(arena, seed)).biases for seed in range(10)]
+    assert (
+        0.02 < np.mean([calibration.self_bias_p_value(each, own) < 0.05 for each in biases for own in range(60)]) < 0.08
+    )
+
+
+def test_a_taste_for_length_is_found_and_removing_it_restores_tau(arena):
+    style = diagnosed(arena, 4, quirk=0, extra=1.5 * np.log1p(arena.benchmark.features[0]))["style"]
+    assert style["found"] and max(style["correlations"], key=style["correlations"].get) == "length"
+    assert style["tau_without"] > 0.93 > style["tau"] + 0.05
+
+
+def test_no_taste_for_style_is_found_though_better_systems_write_more(arena):
+    style = diagnosed(arena, 5, quirk=0, slope=3)["style"]
+    assert (
+        not style["found"] and style["share"] > 0.05 and style["tau_without"] == pytest.approx(style["tau"], abs=0.01)
+    )
+
+
+def test_a_sharper_judge_sees_smaller_gaps(arena):
+    sharp, blunt, random = (
+        diagnosed(arena, 6, **each)["close_calls"] for each in ({"quirk": 0}, {"quirk": 0.3}, {"slope": 0})
+    )
+    assert sharp["trusted_gap"] < blunt["trusted_gap"] and random["trusted_gap"] is None
+
+
+def test_a_noisier_judge_needs_more_instructions(arena):
+    steady, noisy = (diagnosed(arena, 7, slope=slope)["instructions"] for slope in (8, 0.5))
+    assert steady["enough"] <= 20 and noisy["enough"] >= 200 and noisy["curve"][0]["tau"] < noisy["curve"][-1]["tau"]
+
+
+def test_ties_and_unscored_cells_are_counted(small):
+    values = np.tile([1.0, 1, 1, 1, 2, 2, 2, 2], (12, 1))
+    assert small.measure(Scores.of(Judge(name="x"), values)).diagnostics["scores"]["ties"] == pytest.approx(12 / 28)
+    values[0, 0] = np.nan
+    assert small.measure(Scores.of(Judge(name="x"), values)).diagnostics["scores"]["unscored"] == {"absent": 1}
+
+
+def test_head_to_head_separates_only_judges_that_differ(arena):
+    good, alike, poor = (
+        arena.measure(simulate.judge(arena, seed, quirk=quirk), diagnose=False)
+        for seed, quirk in enumerate([0.3, 0.3, 2])
+    )
+    verdicts = [head_to_head(*pair, "tau.mean")["verdict"] for pair in ((good, alike), (good, poor), (poor, good))]
+    assert verdicts == ["unclear", "gain", "loss"]
+    split = arena.disagreements(good, poor)
+    lead = good.value("tau.bradley_terry") - poor.value("tau.bradley_terry")
+    assert 2 * (split["first_right"] - split["second_right"]) / split["of"] == pytest.approx(lead)
+
+
+def test_a_planted_prompt_effect_and_the_frontier_are_found():
+    def row(model, way, tau):
+        judge = Judge(name=f"m{model}", realization=way, size=[7, 70, 30, 400][model], usage=Usage(cost=model + 1))
+        return Result(
+            id=f"{model}{way}",
+            judge=judge,
+            figures={"a": Estimate(value=tau), "b": Estimate(value=tau + 0.01 * (-1) ** model)},
+        )
+
+    levels = [0.6, 0.7, 0.5, 0.65]
+    rows = [
+        row(model, way, level + gain + model * gain / 50)
+        for model, level in enumerate(levels)
+        for way, gain in (("likert", 0.1), ("numeric", 0))
+    ]
+    found = across_models(rows, ["a", "b"])
+    assert [(each["ahead"], each["verdict"]) for each in found["realizations"]] == [("likert", "gain")]
+    assert found["metrics"][0]["verdict"] == "unclear" and found["realization_spread"] > found["metric_spread"]
+    assert [point["id"] for point in found["size"] if point["frontier"]] == ["0likert", "1likert"]
+    assert (found["best"][0]["model"], found["best"][0]["of"]) == ("m1", 4)
+
+
+def panel_of(arena, judges):
+    fits = [Fit(arena.benchmark, scores) for scores in judges]
+    return arena.best_panel(
+        [Result(judge=fit.scores.judge, figures={}, profile={"strength": fit.by_system(fit.strengths)}) for fit in fits]
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_panel_search_finds_a_gain_only_among_independent_biases(arena, seed):
+    seeds = range(100 * seed, 100 * seed + 12)
+    one_bias = 0.6 * np.random.default_rng(seed).normal(size=60)
+    assert panel_of(arena, [simulate.judge(arena, each, slope=0) for each in seeds])["verdict"] != "gain"
+    assert (
+        panel_of(arena, [simulate.judge(arena, each, quirk=0, extra=one_bias) for each in seeds])["verdict"] != "gain"
+    )
+    independent = panel_of(arena, [simulate.judge(arena, each, quirk=0.6) for each in seeds])
+    assert independent["verdict"] == "gain" and 2 <= len(independent["members"]) <= 5
+
+
+def test_a_panel_that_loses_says_so(arena):
+    assert arena.combine([simulate.judge(arena, 1, quirk=0.1), simulate.judge(arena, 2, slope=0)])["verdict"] == "loss"
+
+
+def test_panels_decline_below_twenty_systems(small):
+    assert "20 systems" in small.best_panel([])["declined"]
+    with pytest.raises(InputError, match="20 systems"):
+        small.combine([simulate.judge(small, 1), simulate.judge(small, 2)])

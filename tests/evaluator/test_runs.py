@@ -1,0 +1,332 @@
+"""The runner, against scripted servers."""
+
+import asyncio
+import json
+import random
+import re
+import sqlite3
+import time
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from aiohttp import web
+
+from evaluator import InputError, evaluate
+from evaluator.judges import runner
+from evaluator.judges.config import JudgeConfig
+from evaluator.judges.failures import RunStoppedError
+from evaluator.judges.progress import Watcher
+from evaluator.judges.run import run_judge
+from evaluator.scores import Cause
+from tests.support import simulate
+from tests.support.endpoint import LIKERT, completion, error, stated_quality
+from tests.support.processes import judgeboard, start, wait_for
+
+KEY = "sk-planted/key+0123456789"
+
+
+@pytest.fixture
+def run(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "FIRST_WAIT", 0.01)
+
+    def run(server, track=small, *, watcher=None, store="run", **settings):
+        config = JudgeConfig(**{"base_url": server.url, "model": "m", "realization": "numeric"} | settings)
+        return run_judge(track, config, KEY, tmp_path / store, watcher or Watcher())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    return simulate.small_benchmark(tmp_path_factory.mktemp("runs") / "large", 60, 10)
+
+
+def qualities(track):
+    return (
+        track.export()["response"]
+        .str.extract(r"quality (\d+)")[0]
+        .astype(float)
+        .to_numpy()
+        .reshape(track.benchmark.shape)
+    )
+
+
+def by_length(seen):
+    if seen.path == "/classify":
+        return {"data": [{"probs": [len(seen.body["messages"][1]["content"]) / 8 - 100]}]}
+    lengths = [len(text) for text in seen.fenced[1:]]
+    if len(lengths) == 2:
+        return "Verdict: " + ("A=B", "A>>B", "B>A")[np.sign(lengths[0] - lengths[1])]
+    if seen.body.get("logprobs"):
+        return completion("Yes", top={"Yes": (lengths[0] % 7 + 1) / 20, " no": (9 - lengths[0] % 7) / 20})
+    return f"Rating: {LIKERT[lengths[0] % 5]}" if '"Rating: "' in seen.prompt[-200:] else f"Score: {lengths[0] % 101}"
+
+
+IMPLIED = {
+    "numeric": lambda lengths, anchor: lengths % 101,
+    "likert": lambda lengths, anchor: lengths % 5 + 1,
+    "token_probs": lambda lengths, anchor: (lengths % 7 + 1) / 10,
+    "reward": lambda lengths, anchor: lengths / 8 - 100,
+    "anchor": lambda lengths, anchor: 1.5 * np.sign(lengths - lengths[:, [anchor]]),
+}
+
+
+@pytest.mark.parametrize("realization", IMPLIED)
+def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, arena, endpoint, tmp_path, realization):
+    server, out = endpoint(by_length, keep=False), tmp_path / "scores.parquet"
+    done = judgeboard(
+        "run",
+        "--base-url",
+        server.url,
+        "--model",
+        "m",
+        "--realization",
+        realization,
+        "--out",
+        out,
+        "--concurrency",
+        32,
+        "--json",
+    )
+    systems = list(arena.benchmark.gold.systems)
+    found = (
+        pd.read_parquet(out).pivot(index="instruction_id", columns="system", values="score").loc[arena.items, systems]
+    )
+    np.testing.assert_allclose(found, IMPLIED[realization](arena.benchmark.features[0], systems.index("gpt-4-0314")))
+    assert server.count == (2 * 29_455 if realization == "anchor" else 29_955)
+    (ran,), (read,) = json.loads(done.stdout)["judges"], evaluate(out).to_dict()["judges"]
+    assert ran["ranked"] and ran["usage"]["calls"] == server.count and ran | {"usage": None} == read
+
+
+def test_killed_halfway_a_run_repeats_only_the_calls_in_flight(large, endpoint, tmp_path):
+    async def slowly(seen):
+        await asyncio.sleep(0.02)
+        return stated_quality(seen)
+
+    server, out = endpoint(slowly), tmp_path / "scores.csv"
+    command = (
+        "run",
+        "--base-url",
+        server.url,
+        "--model",
+        "m",
+        "--realization",
+        "numeric",
+        "--out",
+        out,
+        "--benchmark",
+        large.folder,
+        "--concurrency",
+        8,
+    )
+    process = start(*command)
+    wait_for(lambda: server.count >= 300)
+    process.kill()
+    process.wait()
+    assert server.count < 600
+    judgeboard(*command)
+    assert 600 <= server.count <= 608 and server.most_in_flight == 8
+    assert pd.read_csv(out)["score"].tolist() == qualities(large).ravel().tolist()
+
+
+def test_with_a_tenth_of_the_replies_failing_every_cell_is_scored(run, large, endpoint):
+    chance, faults = random.Random(0), Counter()
+
+    async def flaky(seen):
+        faults[fault := chance.choice(["429", "500", "slow", "html"]) if chance.random() < 0.1 else None] += 1
+        if fault == "slow":
+            await asyncio.sleep(3)
+        return {
+            "429": error(429),
+            "500": error(500),
+            "html": web.Response(text="<html>", content_type="text/html"),
+        }.get(fault, stated_quality(seen))
+
+    np.testing.assert_array_equal(run(endpoint(flaky), large, timeout=0.5).values, qualities(large))
+    assert len(faults) == 5
+
+
+@pytest.mark.parametrize(
+    ("reply", "settings", "cause"),
+    [
+        (lambda: error(401, f"Incorrect key {KEY}"), {}, "refused the key"),
+        (lambda: error(404, "no model m"), {}, "no such model or path"),
+        (lambda: error(400, f"bad request from {KEY}"), {}, "bad request from [key]"),
+        (lambda: web.Response(text="<html>"), {}, "perhaps a web page"),
+        (lambda: web.Response(status=307, headers={"Location": "/elsewhere"}), {}, "never followed"),
+        (lambda: web.Response(body=b" " * 3_000_000), {}, "over 2 MB"),
+        (lambda: "I like it", {}, "No verdict can be read"),
+        (lambda: completion("", finish="length"), {}, "Raise the token limit"),
+        (lambda: "Yes", {"realization": "token_probs"}, "returns no log-probabilities"),
+        (lambda: error(400, "logprobs are not supported"), {"realization": "token_probs"}, "refuses log-probabilities"),
+        (lambda: completion("Hm", top={"Hm": 1}), {"realization": "token_probs"}, "Neither yes nor no"),
+        (lambda: {"data": [{"probs": [0.1, 0.9]}]}, {"realization": "reward"}, "2 outputs"),
+    ],
+)
+def test_the_trial_fails_after_a_few_calls_with_the_cause(run, endpoint, reply, settings, cause):
+    server = endpoint(lambda _: reply())
+    with pytest.raises(RunStoppedError, match=re.escape(cause)) as raised:
+        run(server, **settings)
+    assert raised.value.failed and server.count <= 5 and KEY not in str(raised.value)
+    assert all(seen.path != "/elsewhere" for seen in server.calls)
+
+
+def test_a_server_that_is_not_there_fails_the_trial(run, endpoint):
+    server = endpoint(stated_quality)
+    server.close()
+    with pytest.raises(RunStoppedError, match="Could not connect"):
+        run(server)
+
+
+def test_the_trial_forecasts_and_the_result_has_the_usage(run, endpoint):
+    trials, progress = [], []
+    server = endpoint(lambda seen: completion(stated_quality(seen), prompt_tokens=200))
+    usage = run(server, watcher=Watcher(trials.append, progress.append), input_price=2, output_price=10).judge.usage
+    assert (usage.calls, usage.prompt_tokens, usage.completion_tokens, usage.cost) == (
+        96,
+        19_200,
+        960,
+        pytest.approx(0.048),
+    )
+    assert (trials[0].calls, trials[0].tokens, trials[0].cost) == (
+        91,
+        pytest.approx(91 * 210, rel=0.1),
+        pytest.approx(0.0455, rel=0.1),
+    )
+    assert "Score: " in str(trials[0]) and usage.latency > 0 and progress[-1].done == 96
+
+
+def test_refused_settings_adapt_once_and_are_recorded(run, endpoint):
+    def reasoning_model(seen):
+        if "max_tokens" in seen.body:
+            return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        return error(400, "'temperature' does not support 0") if "temperature" in seen.body else stated_quality(seen)
+
+    server = endpoint(reasoning_model)
+    assert run(server, max_tokens=900, reasoning_effort="low").judge.sent == {
+        "max_completion_tokens": 900,
+        "reasoning_effort": "low",
+    }
+    assert server.count == 96 + 2
+
+
+def test_each_cell_keeps_its_raw_reply_or_its_cause_and_is_asked_once(run, endpoint, tmp_path):
+    odd = {
+        "3.0": lambda: error(400, "too big", code="context_length_exceeded"),
+        "3.1": lambda: completion("", finish="length"),
+        "3.2": lambda: f"No idea, {KEY}",
+        "3.3": lambda: completion("Score: 1", prompt_tokens=3),
+    }
+    server = endpoint(lambda seen: odd.get(re.search(r"Answer (\S+)", seen.prompt)[1], lambda: stated_quality(seen))())
+    scores = run(server)
+    assert scores.causes[3, :4].tolist() == [
+        Cause.PROMPT_TOO_LONG,
+        Cause.RAN_OUT_OF_TOKENS,
+        Cause.UNREADABLE,
+        Cause.SCORED,
+    ]
+    assert server.count == 96 and scores.judge.usage.cut_prompts == 1 and "cut 1 prompt" in scores.judge.notes[0]
+    assert sqlite3.connect(tmp_path / "run").execute("SELECT raw FROM cells WHERE cause = 3").fetchall() == [
+        ("No idea, [key]",)
+    ]
+    run(server)
+    run(server, max_tokens=5000)
+    assert server.count == 97
+
+
+def test_a_rate_limit_is_waited_out_as_told_and_slows_the_run(run, large, endpoint):
+    times = {}
+
+    async def limited(seen):
+        times.setdefault(seen.prompt, []).append(time.monotonic())
+        if server.in_flight > 4:
+            return error(429, headers={"Retry-After": "0.2"})
+        await asyncio.sleep(0.005)
+        return stated_quality(seen)
+
+    server = endpoint(limited)
+    assert not np.isnan(run(server, large, concurrency=64).values).any()
+    waits = np.concatenate([np.diff(each) for each in times.values()])
+    assert waits.min() >= 0.2 and server.count < 900
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (lambda: error(429, "quota", type="insufficient_quota"), "out of quota"),
+        (lambda: error(401), "refused the key"),
+        (lambda: error(503), "keep failing"),
+        (lambda: "nonsense", "were unscored"),
+    ],
+)
+def test_a_run_that_goes_wrong_pauses_and_resumes(run, large, endpoint, fault, reason):
+    server = endpoint(lambda seen: fault() if server.count > 50 else stated_quality(seen))
+    with pytest.raises(RunStoppedError, match=reason) as raised:
+        run(server, large, concurrency=4)
+    assert not raised.value.failed and len({seen.prompt for seen in server.calls}) < 220
+    server.script, server.count = stated_quality, 0
+    assert np.isnan(run(server, large).values).sum() == 550 - server.count
+
+
+def test_one_cell_that_always_fails_does_not_stop_the_run(run, large, endpoint):
+    server = endpoint(lambda seen: error(500) if "Answer 9.2 " in seen.prompt else stated_quality(seen))
+    for _ in range(2):
+        assert Counter(run(server, large).causes.ravel().tolist()) == {Cause.SCORED: 599, Cause.CALL_FAILED: 1}
+
+
+def test_a_budget_pauses_on_whole_instructions_first(run, large, endpoint):
+    server = endpoint(stated_quality)
+    with pytest.raises(RunStoppedError, match="budget"):
+        run(server, large, token_budget=100 * 5010, concurrency=1)
+    per_instruction = Counter(seen.fenced[0] for seen in server.calls)
+    assert server.count == 100 and list(per_instruction.values()).count(10) >= 9
+    run(server, large)
+    assert server.count == 600
+
+
+def test_a_preview_is_seeded_and_reused(run, endpoint):
+    server = endpoint(stated_quality)
+    preview = run(server, instructions=3)
+    assert server.count == 24 and preview.digest == run(server, instructions=3, store="other").digest
+    run(server)
+    assert server.count == 24 + 96
+    with pytest.raises(InputError, match="another model"):
+        run(server, model="other")
+
+
+def test_a_judge_that_favours_the_first_position_scores_the_same_twice(run, endpoint):
+    server = endpoint(lambda _: "Verdict: A>>B")
+    first, second = (run(server, realization="anchor", store=store) for store in "ab")
+    assert first.digest == second.digest and not first.values.any()
+
+
+def test_anchor_uses_one_order_when_the_other_is_unusable(run, endpoint, small):
+    anchor = small.benchmark.gold.systems.index(small.manifest.anchor)
+    server = endpoint(lambda seen: "Verdict: B>A" if f".{anchor} has" in seen.fenced[1] else "hm")
+    assert run(server, realization="anchor").values[0].tolist() == [int(at != anchor) for at in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "asked", "reply"),
+    [
+        ("vllm", "/classify", {"model": "m", "use_activation": False}, {"data": [{"probs": [-2.5]}]}),
+        ("sglang", "/classify", {"model": "m"}, [{"embedding": [-2.5]}]),
+        ("tei", "/predict", {"raw_scores": True, "truncate": False}, [{"label": "LABEL_0", "score": -2.5}]),
+    ],
+)
+def test_reward_servers_are_asked_for_raw_outputs(run, endpoint, kind, path, asked, reply):
+    server, template = endpoint(lambda _: reply), "<u>{instruction}<a>{response}" if kind == "sglang" else None
+    assert (run(server, realization="reward", reward_server=kind, template=template).values == -2.5).all()
+    assert (
+        server.calls[0].path == path
+        and asked.items() <= server.calls[0].body.items()
+        and "Answer" in str(server.calls[0].body)
+    )
+
+
+def test_an_own_template_is_sent_and_signed(run, endpoint, small):
+    server = endpoint(stated_quality)
+    scores = run(server, template="Rate {response} for {instruction} {as JSON}")
+    assert server.calls[0].prompt.endswith("? {as JSON}") and "|prompt:custom-" in small.measure(scores).signature
