@@ -16,6 +16,10 @@ class InputError(ValueError):
         self.problems = problems
 
 
+class UnreachableError(InputError):
+    """A host or a download that may well be there on a later try."""
+
+
 def check_format(found: object, known: int, what: str) -> None:
     """Refuse stored data that a later release wrote."""
     if not isinstance(found, int):

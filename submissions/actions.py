@@ -104,4 +104,6 @@ def act(home: Home, actor: Actor, submission_id: str, action: str, request: Requ
         if submission.wants_calls:
             home.keep_key(submission.id, key)
     home.tidy(submission.id)
+    if submission.needs_key:
+        home.queue.scrub()
     return submission

@@ -1,7 +1,8 @@
 """Copies the private state to the private repo and back, and decides which board may write.
 
 `state.json` names the writer. A site that starts takes over by committing its own name there. The board that loses
-stops, and leaves whatever it had not yet copied in `handover/`, where the writer picks it up.
+stops, and leaves whatever it had not yet copied in `handover/`, where the writer picks it up. A command that is run
+from another home folder only borrows the repos: it gives them back, or the site takes them back when the loan ends.
 """
 
 import secrets
@@ -28,11 +29,15 @@ STATE = "state.json"
 FILES_A_COMMIT = 90
 SQUASH_AFTER = 25
 LONGEST_POLL = 15
+LOAN_SECONDS = 300
 
 
 class State(BaseModel):
     format: int = FORMAT
     writer: str | None = None
+    since: float = 0  # when the site that writes, or lends, started
+    lender: str | None = None
+    lent_until: float = 0
     budget_full_at: float = 0
     commits: int = 0  # since the history was last squashed
     submissions: Sequence[Submission] = ()
@@ -53,7 +58,7 @@ class Backup:
         self._head: Head | None = None
         self._remote = State()
         self._claiming = False
-        self._borrowed_from: str | None = None
+        self._started: float | None = None  # a site has one, and a command does not
         self._polled = self._committed = -float("inf")
         self._checkpointed = time.monotonic()
 
@@ -61,22 +66,26 @@ class Backup:
     def is_writer(self) -> bool:
         return self._head is not None and self._remote.writer == self._me
 
+    @property
+    def belongs_to_another(self) -> bool:
+        return (self._remote.lender or self._remote.writer) not in (None, self._me)
+
     def take_over(self) -> None:
-        """Makes this board the writer at the next sync."""
-        self._claiming = True
+        """Makes this site the writer at the next sync, unless one that started later already is."""
+        self._claiming, self._started = True, time.time()
         self._queue.record("standby", False)
 
     def borrow(self) -> None:
-        """As `take_over`, for a command that ends: `give_back` then returns the repos to the site that had them."""
-        if self._remote.writer != self._me:
-            self._borrowed_from = self._remote.writer
-            self.take_over()
+        """Makes this command the writer at the next sync, until `give_back`."""
+        if self.belongs_to_another and self._budget.left < 3:
+            raise UnavailableError("The board's commits for this hour are used up. Try again in a few minutes.")
+        self._claiming = not self.is_writer
 
     def give_back(self) -> None:
-        if self._borrowed_from:
-            self._retrying(lambda: self._push(writer=self._borrowed_from, final=True) if self.is_writer else None)
-            self._queue.record("has_written", False)  # so that this home may borrow again
-            self._queue.record("standby", False)
+        self._claiming = False
+        self._retrying(
+            lambda: self._push(final=True, giving_back=True) if self.is_writer and self._remote.lender else None
+        )
 
     def pull(self) -> None:
         with self._home.lock("backup"):
@@ -99,9 +108,10 @@ class Backup:
             return False
 
         def step() -> None:
-            if may_commit and (self.is_writer or self._claiming):
-                self._push(writer=self._me, final=final, checkpoints=checkpoint_due)
-            elif may_commit and self._home.standby and (final or not self._runs_active()):
+            # A board that is closing must not take the repos from one that is not.
+            if may_commit and (self.is_writer or (self._claiming and not (final and self.belongs_to_another))):
+                self._push(final=final, checkpoints=checkpoint_due)
+            elif final or (may_commit and self._home.standby and not self._runs_active()):
                 self._hand_over()
 
         self._retrying(step)
@@ -144,12 +154,35 @@ class Backup:
             for path in sorted(path for path in head.files if path.startswith("handover/")):
                 self._absorb(self._read(path, head).submissions)
             self._head = head
-        if self._remote.writer is None and self._queue.fact("has_written"):  # the repo was emptied: fill it again
-            self._claiming = True
-        self._claiming &= not self.is_writer
-        standby = not self.is_writer and not self._claiming and bool(self._queue.fact("has_written"))
+        self._settle_who_writes()
+
+    def _settle_who_writes(self) -> None:
+        remote = self._remote
+        overtaken = (
+            self._claiming and self._started is not None and self.belongs_to_another and remote.since > self._started
+        )
+        if (overtaken or (self.is_writer and not remote.lender)) and not self._queue.fact("has_written"):
+            self._queue.record("has_written", True)
+        unclaimed = remote.writer is None or (remote.lender == self._me and time.time() > remote.lent_until)
+        self._claiming = not (self.is_writer or overtaken) and (
+            self._claiming or (unclaimed and self._started is not None)
+        )
+        standby = not (self.is_writer or self._claiming or unclaimed) and bool(self._queue.fact("has_written"))
         if standby != self._home.standby:
             self._queue.record("standby", standby)
+
+    def _next_writer(self, *, giving_back: bool) -> State:
+        remote = self._remote
+        if giving_back:
+            return State(writer=remote.lender, since=remote.since)
+        if self._started is None and self.belongs_to_another:
+            return State(
+                writer=self._me,
+                since=remote.since,
+                lender=remote.lender or remote.writer,
+                lent_until=time.time() + LOAN_SECONDS,
+            )
+        return State(writer=self._me, since=self._started or remote.since)
 
     def _read(self, path: str, head: Head) -> State:
         try:
@@ -160,43 +193,50 @@ class Backup:
         return State.model_validate(document)
 
     def _absorb(self, submissions: Sequence[Submission]) -> None:
-        known = {each.id: each.version for each in self._queue.newest()}
         # Another board may still be making this run's calls, until it notices and hands over.
         settled = time.time() + 2 * min(self._home.settings.interval, LONGEST_POLL) + GRACE_SECONDS
         with self._queue.transaction():
+            known = {each.id: each for each in self._queue.newest()}
             for theirs in submissions:
-                if known.get(theirs.id, -1) < theirs.version and (
-                    (mine := self._queue.get(theirs.id)) is None or mine.version < theirs.version
-                ):
-                    self._queue.save(theirs, derived=True)
-                    self._queue.set_local(theirs.id, not_before=settled if theirs.wants_calls else 0)
+                mine = known.get(theirs.id)
+                # What a person asked for outranks what a worker did meanwhile on the other board.
+                if mine and (mine.requested, mine.version) >= (theirs.requested, theirs.version):
+                    continue
+                overtakes = mine is not None and mine.version >= theirs.version
+                self._queue.save(
+                    theirs.model_copy(update={"version": mine.version}) if mine and overtakes else theirs,
+                    derived=not overtakes,
+                )
+                self._queue.set_local(theirs.id, not_before=settled if theirs.wants_calls else 0)
+                if mine and mine.revision != theirs.revision:  # its key was for another endpoint
+                    self._home.keep_key(theirs.id, "")
             self._queue.mark_synced(submissions)
 
-    def _push(self, *, writer: str | None, final: bool, checkpoints: bool = False) -> None:
+    def _push(self, *, final: bool, checkpoints: bool = False, giving_back: bool = False) -> None:
         assert self._head is not None
         submissions = self._queue.newest()
         files, saved = self._new_files(submissions, running_too=final or checkpoints)
         handovers = [path for path in self._head.files if path.startswith("handover/")]
-        if not (files or handovers or writer != self._remote.writer or self._queue.unsynced()):
+        state = self._next_writer(giving_back=giving_back)
+        changes_hands = (state.writer, state.lender) != (self._remote.writer, self._remote.lender)
+        if not (files or handovers or changes_hands or self._queue.unsynced()):
             return
         uploads = {path for each in submissions for path in each.uploads.values()}
-        # A published preview keeps its cells, for the full run that may follow.
-        runs = {stem for each in submissions if _resumable(each) for stem in each.runs.values()}
+        # A published run keeps its cells, so that a replacement, or the full run after a preview, reuses them.
+        runs = {stem for each in submissions for stem in each.runs.values()}
         stale = sorted(
             path
             for path in self._head.files
             if path.startswith(("uploads/", "runs/")) and path not in uploads and path.split(".")[0] not in runs
         )
         squash = self._remote.commits >= SQUASH_AFTER and self._budget.left >= 3 and not final
-        state = State(
-            writer=writer,
-            budget_full_at=self._budget.full_at,
-            commits=0 if squash else self._remote.commits + 1,
-            submissions=submissions,
+        commits = 0 if squash else self._remote.commits + 1
+        state = state.model_copy(
+            update={"budget_full_at": self._budget.full_at, "commits": commits, "submissions": submissions}
         )
         if self._commit(files, {STATE: state.model_dump_json().encode()} | dict.fromkeys(handovers), stale, final):
             self._remote, self._claiming = state, False
-            self._queue.record("has_written", True)
+            self._settle_who_writes()
             self._landed(submissions, saved)
             if squash:
                 self._repo.squash()
@@ -239,12 +279,12 @@ class Backup:
                     files[path] = (self._home.path / path).read_bytes()
                 except FileNotFoundError:  # replaced or withdrawn just now
                     continue
-            if not _resumable(submission) or (submission.wants_calls and not running_too):
+            if submission.wants_calls and not running_too:
                 continue
             for stem in submission.runs.values():
                 if (run_file := self._home.path / f"{stem}.sqlite").exists():
                     with closing(CellStore(run_file)) as store:
-                        if (cells := store.usage().calls) != self._queue.fact(f"saved {stem}", 0):
+                        if (cells := len(store)) != self._queue.fact(f"saved {stem}", 0):
                             files[self._checkpoint_path(stem)], saved[stem] = store.checkpoint(), cells
         return files, saved
 
@@ -255,9 +295,3 @@ class Backup:
 
     def _checkpoint_path(self, stem: str) -> str:
         return f"{stem}.{self._me}.parquet"
-
-
-def _resumable(submission: Submission) -> bool:
-    return submission.endpoint is not None and (
-        submission.status != "published" or submission.endpoint.instructions is not None
-    )

@@ -21,6 +21,7 @@ from submissions.errors import UnavailableError
 from submissions.home import STANDBY, Home
 from submissions.measuring import reported_entries
 from submissions.publisher import Publisher
+from submissions.records import WAITING
 from submissions.runs import Runs
 from submissions.settings import Settings
 
@@ -144,13 +145,17 @@ class Board:
         self.load()
         self.home.check_accepting()
         if self._backup:
-            if not self._publisher.has_work(self.dataset.snapshot):
+            # The site that owns the repos has a run's key and its latest cells, so runs are left to it.
+            with_runs &= not self._backup.belongs_to_another
+            runs_wait = with_runs and any(each.wants_calls for each in self.home.queue.with_status(*WAITING))
+            if not (runs_wait or self._backup.is_writer or self._publisher.has_work(self.dataset.snapshot)):
                 return
             self._backup.borrow()
         try:
             self._drain()
             if with_runs:
-                self._runs.start_due()
+                self._runs.open()
+                self._start_runs()
                 while self._runs.active():
                     time.sleep(HEARTBEAT)
                     self._attempt("backup", self._back_up)

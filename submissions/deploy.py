@@ -30,7 +30,7 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
     api, dataset, state = HfApi(), settings.dataset or "", settings.state_repo
     folders = {f"benchmarks/{read_manifest(folder).name}": folder for folder in map(locate, settings.benchmarks)}
     variables = {"JUDGEBOARD_DATASET": dataset, "JUDGEBOARD_STATE": state, "JUDGEBOARD_BENCHMARKS": ",".join(folders)}
-    variables["JUDGEBOARD_OPERATORS"] = ",".join(operators or settings.operators or [space.split("/")[0]])
+    variables["JUDGEBOARD_OPERATORS"] = ",".join(operators or settings.operators)
 
     def create_state() -> None:
         api.create_repo(state, repo_type="dataset", private=True, exist_ok=True)
@@ -59,6 +59,10 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
     def set_variable(name: str) -> Callable[[], object]:
         return lambda: api.add_space_variable(space, name, variables[name])
 
+    def name_first_operator() -> None:
+        if "JUDGEBOARD_OPERATORS" not in api.get_space_variables(space):
+            api.add_space_variable(space, "JUDGEBOARD_OPERATORS", api.whoami()["name"])
+
     seen = "private" if private else "public"
     return [
         Step(
@@ -75,6 +79,7 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
             lambda: api.add_space_secret(space, "HF_TOKEN", get_token() or ""),
         ),
         *(Step(f"Set {name}={value}", set_variable(name)) for name, value in variables.items() if value),
+        Step("Make you the operator, unless the Space has one", name_first_operator),
         *(
             Step(f"Upload {folder} as {path}, texts included", upload_benchmark(path))
             for path, folder in folders.items()

@@ -87,9 +87,9 @@ class Home:
     def keep_key(self, submission_id: str, key: str) -> None:
         self.queue.set_local(submission_id, sealed_key=self._cipher.encrypt(key.encode()) if key else None)
 
-    def key(self, submission_id: str) -> str | None:
+    def unseal(self, sealed_key: bytes | None) -> str | None:
         try:
-            return self._cipher.decrypt(self.queue.local(submission_id).sealed_key or b"").decode()
+            return self._cipher.decrypt(sealed_key).decode() if sealed_key else None
         except InvalidToken:
             return None
 

@@ -101,6 +101,8 @@ def accept_endpoint(
     replaces: str | None = None,
 ) -> Receipt:
     access.check_may_submit(home, actor)
+    if replaces:
+        benchmarks = benchmarks or access.owned(home, actor, replaces).benchmarks
     key, tracks = check_key(key), check_endpoint(home, benchmarks, config)
     for track in tracks if details.own_system else ():
         track.check_own_system(details.own_system or "")

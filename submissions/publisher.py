@@ -84,7 +84,9 @@ class Publisher:
     def has_work(self, snapshot: Snapshot) -> bool:
         draft = _Draft(snapshot, dict(snapshot.entries))
         self._keep_up(draft)
-        return bool(draft.changed or self._queue.waiting()[0] or self._queue.unsynced())
+        return bool(
+            draft.changed or any(each.scored for each in self._queue.with_status(*WAITING)) or self._queue.unsynced()
+        )
 
     def _pass(self) -> bool:
         self.settle(base := self._dataset.refresh())

@@ -144,6 +144,10 @@ class Queue:
             if self._db.executemany("UPDATE submissions SET synced = ?1 WHERE id = ?2 AND synced < ?1", marks).rowcount:
                 self.record("changes", self.fact("changes", 0) + 1)
 
+    def scrub(self) -> None:
+        """Empties the write-ahead log, which still holds the pages from before a key was erased."""
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def fact(self, name: str, default: Any = None) -> Any:
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
         return json.loads(row[0]) if row else default

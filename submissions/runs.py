@@ -9,12 +9,12 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, UnreachableError
 from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.cells import tokens_spent
 from evaluator.judges.config import JudgeConfig, check_key
 from evaluator.judges.failures import RunStoppedError
-from evaluator.judges.progress import Progress, Trial, Watcher
+from evaluator.judges.progress import Progress, Trial, Watcher, excerpt
 from evaluator.judges.run import run_judge
 from submissions import access, intake
 from submissions.errors import UnavailableError
@@ -24,6 +24,7 @@ from submissions.records import WAITING, Submission
 
 log = logging.getLogger(__name__)
 
+MOST_TRIES = 10
 KEY_LOST = "The board lost this run's key in a restart. Its calls are kept: give the key again to resume."
 
 
@@ -40,15 +41,16 @@ class Runs:
         self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
         if self._closing.is_set() or self._home.standby:
             return
-        for submission in self._queue.with_status(*WAITING):
-            if not submission.wants_calls or not self._home.serves(submission) or submission.id in self._threads:
+        waiting = [each for each in self._queue.with_status(*WAITING) if each.wants_calls and self._home.serves(each)]
+        for submission in waiting:
+            # One run at a time for each signed-in user, so that nobody can fill every slot.
+            owner_is_busy = submission.owner and any(
+                each.owner == submission.owner and each.id in self._threads for each in waiting
+            )
+            if submission.id in self._threads or owner_is_busy or len(self._threads) >= self._home.settings.max_runs:
                 continue
-            if submission.needs_key and self._home.key(submission.id) is None:
-                self._queue.advance(submission, derived=True, status="paused", reason=KEY_LOST)
-            elif (
-                len(self._threads) < self._home.settings.max_runs
-                and self._queue.local(submission.id).not_before <= time.time()
-            ):
+            local = self._queue.local(submission.id)
+            if local.not_before <= time.time() or (submission.needs_key and local.sealed_key is None):
                 self._threads[submission.id] = threading.Thread(target=self._own, args=(submission.id,), daemon=True)
                 self._threads[submission.id].start()
 
@@ -58,36 +60,55 @@ class Runs:
         for thread in list(self._threads.values()):
             thread.join()
 
+    def open(self) -> None:
+        self._closing.clear()
+
     def _own(self, submission_id: str) -> None:
         try:
             with self._home.lock(f"run-{submission_id}").acquire(timeout=0):
-                if (submission := self._queue.get(submission_id)) and submission.wants_calls:
-                    self._run(submission)
+                with self._queue.transaction():  # together, or a replacement's key could go to the old endpoint
+                    submission, sealed = self._queue.get(submission_id), self._queue.local(submission_id).sealed_key
+                if submission is None or not submission.wants_calls:
+                    return
+                if (key := self._home.unseal(sealed)) is None and submission.needs_key:
+                    self._queue.advance(submission, derived=True, status="paused", reason=KEY_LOST)
+                else:
+                    self._run(submission, key or "")
+                self._queue.scrub()
         except Timeout:
             log.debug("Another process is running %s", submission_id)
 
-    def _run(self, submission: Submission) -> None:
+    def _run(self, submission: Submission, key: str) -> None:
         try:
             self._queue.advance(submission, derived=True, status="running")
-            packed = {name: self._judge(submission, name, stem) for name, stem in submission.runs.items()}
+            packed = {name: self._judge(submission, key, name, stem) for name, stem in submission.runs.items()}
             with self._queue.transaction():
                 if done := self._queue.advance(submission, scored=True, status="queued"):
+                    self._queue.set_local(submission.id, attempts=0)
                     for name, path in done.uploads.items():
                         write_durably(self._home.path / path, packed[name])
         except RunStoppedError as stop:
             if not self._interrupted(submission):
                 self._queue.advance(submission, status="failed" if stop.failed else "paused", reason=str(stop))
+        except (UnreachableError, UnavailableError) as error:  # its host, its texts or its saved cells
+            tries = self._queue.local(submission.id).attempts + 1
+            self._queue.set_local(
+                submission.id,
+                attempts=tries,
+                progress=f"Waiting. {error}",
+                not_before=time.time() + tries * self._home.settings.interval,
+            )
+            if tries >= MOST_TRIES:
+                self._queue.advance(submission, status="paused", reason=str(error))
         except InputError as error:
             self._queue.advance(submission, status="failed", reason=" ".join(error.problems))
-        except UnavailableError:  # its saved cells cannot be fetched yet, and must not be paid for again
-            self._queue.set_local(submission.id, not_before=time.time() + self._home.settings.interval)
         except Exception as error:
             log.error("Run %s failed: %s", submission.id, type(error).__name__)  # no traceback: it could hold the key
             self._queue.advance(
                 submission, status="failed", reason=f"The run failed ({type(error).__name__}). Retry to resume it."
             )
 
-    def _judge(self, submission: Submission, benchmark: str, stem: str) -> bytes:
+    def _judge(self, submission: Submission, key: str, benchmark: str, stem: str) -> bytes:
         assert submission.endpoint is not None
         track, run_file = self._home.tracks[benchmark], self._home.path / f"{stem}.sqlite"
         run_file.parent.mkdir(parents=True, exist_ok=True)
@@ -106,7 +127,7 @@ class Runs:
             show,
             lambda: self._interrupted(submission),
         )
-        guard, key = AddressGuard(self._home.settings.allow_hosts), self._home.key(submission.id) or ""
+        guard = AddressGuard(self._home.settings.allow_hosts)
         # One budget covers all of a submission's benchmarks.
         spent = sum(
             tokens_spent(self._home.path / f"{other}.sqlite") for other in submission.runs.values() if other != stem
@@ -135,6 +156,7 @@ def try_endpoint(home: Home, actor: access.Actor, benchmarks: Sequence[str], con
         except RunStoppedError as stop:
             late = time.monotonic() > deadline
             raise InputError(
-                "The trial took over a minute. Submit the endpoint to give it longer." if late else str(stop)
+                "The trial took over a minute. Submit the endpoint to give it longer." if late else str(stop),
+                *(f"A reply: {excerpt(raw)}" for trial in trials for raw, _ in trial.samples[:2]),
             ) from None
     return trials[0]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, UnreachableError
 from evaluator.settings import EvaluatorSettings
 
 GITHUB_FILES = "https://raw.githubusercontent.com"
@@ -74,7 +74,7 @@ class Upstream:
         return partial.replace(target)
 
     def _unreachable(self, path: str, error: Exception) -> InputError:
-        return InputError(
+        return UnreachableError(
             f"Could not download {self.repo}/{path} ({type(error).__name__}). "
             "Check the network and try again, or point JUDGEBOARD_MIRROR at a copy."
         )

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, UnreachableError
 from evaluator.names import quoted
 
 Resolver = Callable[[str], list[str]]
@@ -53,7 +53,7 @@ class AddressGuard:
         except (OSError, UnicodeError):
             found = []
         if not found:
-            raise InputError(f"The host {quoted(host)} cannot be found. Check the base URL.")
+            raise UnreachableError(f"The host {quoted(host)} cannot be found. Check the base URL.")
         if not exempt and not all(map(is_public, found)):
             raise InputError(f"The host {quoted(host)} is not at a public address. {cure}")
         return found

@@ -97,6 +97,9 @@ class CellStore:
             "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (call.item, call.slot, *cell, reply.raw)
         )
 
+    def __len__(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM cells").fetchone()[0])
+
     def any_scored(self) -> bool:
         return self._db.execute("SELECT 1 FROM cells WHERE cause = 0 LIMIT 1").fetchone() is not None
 

@@ -90,10 +90,10 @@ async def _asker(config: JudgeConfig, key: str, guard: AddressGuard | None, stor
     from evaluator.judges.askers import HttpJudge
     from evaluator.judges.client import Client
 
-    client, calls_before = Client(config, key, guard, config.token_limit), store.usage().calls
+    client, calls_before = Client(config, key, guard, config.token_limit), len(store)
     try:
         yield HttpJudge(client, config).ask
     finally:
-        if config.realization != "reward" and store.usage().calls > calls_before:
+        if config.realization != "reward" and len(store) > calls_before:
             store.record("sent", client.sent)
         await client.close()

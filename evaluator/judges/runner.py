@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from evaluator.judges.cells import CellStore, Reply
 from evaluator.judges.config import Endpoint
 from evaluator.judges.failures import CallError, Failure, RunStoppedError
-from evaluator.judges.progress import Progress, Trial, Watcher, excerpt
+from evaluator.judges.progress import Progress, Trial, Watcher
 from evaluator.scores import Cause
 from evaluator.track import Call
 
@@ -74,16 +74,30 @@ class Runner:
         finally:
             work.cancel()
             await asyncio.wait([work])
+            self._store.record(
+                "failed",
+                sorted(
+                    {
+                        *map(tuple, self._store.fact("failed") or []),
+                        *((call.item, call.slot) for call, _ in self._given_up),
+                    }
+                ),
+            )
         self._watcher.on_progress(Progress(self._done, self._total, None))
         if self._stopped and self._done < self._total:
             raise self._stopped
 
     async def _work(self, pending: list[Call], trial_only: bool) -> None:
+        # Calls that failed before are now at the front, where a streak of them would stop every resume. They go last.
+        failed = {tuple(cell) for cell in self._store.fact("failed") or []}
+        pending = sorted(pending, key=lambda call: (call.item, call.slot) in failed)
         if not self._stopped:
             await self._trial(pending)
         if trial_only:
             return
         await self._all(self._pending(pending))
+        if self._stopped:
+            return
         again, self._given_up = self._given_up, []
         self._failed_in_a_row = 0
         await self._all(call for call, _ in again)
@@ -119,21 +133,15 @@ class Runner:
             ):
                 await asyncio.gather(*map(attempt, sample[start : start + self._endpoint.concurrency]))
         if not tried:
-            if (
-                proven
-                and len(pending) <= max(1, self._total // 100)
-                and errors[0].failure not in (Failure.FATAL, Failure.QUOTA)
-            ):
-                return  # only the few calls that always fail are left
+            if proven and errors[0].failure not in (Failure.FATAL, Failure.QUOTA):
+                return  # these calls may be the few that always fail; the rest of the run will tell
             waits = proven or errors[0].failure in (Failure.QUOTA, Failure.RATE_LIMIT)
             raise self._stopped or RunStoppedError(str(errors[0]), failed=not waits)
         causes = Counter(reply.cause for _, reply in tried)
+        self._watcher.on_trial(self._forecast(tried, pending))
         if not proven and not causes[Cause.SCORED] and not self._stopped:
             self._store.forget(*causes)
-            raise RunStoppedError(
-                f"{CURES[causes.most_common(1)[0][0]]} A reply: {excerpt(tried[0][1].raw)}", failed=True
-            )
-        self._watcher.on_trial(self._forecast(tried, pending))
+            raise RunStoppedError(CURES[causes.most_common(1)[0][0]], failed=True)
 
     def _forecast(self, tried: list[tuple[Call, Reply]], pending: list[Call]) -> Trial:
         def size(call: Call) -> int:

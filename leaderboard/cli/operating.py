@@ -140,9 +140,7 @@ def deploy(
         str | None, Option(help="The public dataset. Default: JUDGEBOARD_DATASET, or the Space's name.")
     ] = None,
     state: Annotated[str | None, Option(help="The private repo. Default: the dataset's name with -state.")] = None,
-    operator: Annotated[
-        list[str] | None, Option(help="A Hub user who may moderate. Repeatable. Default: the owner.")
-    ] = None,
+    operator: Annotated[list[str] | None, Option(help="A Hub user who may moderate. Repeatable. Default: you.")] = None,
     benchmark: options.Benchmarks = None,
     private: Annotated[bool, Option("--private", help="Creates the Space and the dataset as private too.")] = False,
     source: Annotated[Path, Option(help="The checkout to upload.")] = Path(),

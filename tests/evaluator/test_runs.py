@@ -330,3 +330,20 @@ def test_an_own_template_is_sent_and_signed(run, endpoint, small):
     server = endpoint(stated_quality)
     scores = run(server, template="Rate {response} for {instruction} {as JSON}")
     assert server.calls[0].prompt.endswith("? {as JSON}") and "|prompt:custom-" in small.measure(scores).signature
+
+
+def test_cells_that_always_fail_cannot_block_a_resume(run, large, endpoint):
+    def script(seen):
+        if re.search(r"Answer \d+\.2 ", seen.prompt):
+            return error(400, "odd")
+        return error(402) if server.count > quota else stated_quality(seen)
+
+    server, quota = endpoint(script), 400
+    with pytest.raises(RunStoppedError, match="quota"):
+        run(server, large)
+    quota = 10_000
+    with pytest.raises(RunStoppedError, match="keep failing"):
+        run(server, large)
+    server.script, server.count = stated_quality, 0
+    run(server, large)
+    assert server.count == 60
