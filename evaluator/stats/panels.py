@@ -28,16 +28,22 @@ def choose(strengths: Floats, gold: Floats) -> list[int]:
     margins = (by_system[first[kept]] - by_system[second[kept]]).T
     shortlist = np.argsort(-np.sign(margins).sum(axis=1), kind="stable")[:SHORTLIST]
     margins = margins[shortlist]
-    members: list[int] = []
-    total, best = np.zeros(margins.shape[1], np.float32), -np.inf
+    members, total = [0], margins[0]
     while len(members) < min(LARGEST_PANEL, len(margins)):
-        agreement = np.sign(total + margins).sum(axis=1)
+        agreement = _soft_agreement(total + margins)
         agreement[members] = -np.inf
-        if agreement.max() <= best:
+        if agreement.max() <= _soft_agreement(total[None])[0]:
             break
         members.append(int(agreement.argmax()))
-        total, best = total + margins[members[-1]], agreement.max()
+        total = total + margins[members[-1]]
     return [int(shortlist[member]) for member in members]
+
+
+def _soft_agreement(margins: Floats) -> Floats:
+    """Tau with its steps smoothed, so that the search does not chase single swaps."""
+    scale = np.maximum(np.sqrt((margins**2).mean(axis=1, keepdims=True)) / 2, 1e-30)
+    agreement: Floats = np.tanh(margins / scale).sum(axis=1)
+    return agreement
 
 
 @dataclass(frozen=True)
