@@ -51,11 +51,11 @@ class Endpoint:
         self.script, self.calls, self.count, self._keep = script, [], 0, keep
         self.in_flight = self.most_in_flight = 0
         self._loop = asyncio.new_event_loop()
-        self._runner = self._loop.run_until_complete(self._start())
-        self.host = f"127.0.0.1:{self._runner.addresses[0][1]}"
-        self.url = f"http://{self.host}/v1"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        self._runner = asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        self.host = f"127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = f"http://{self.host}/v1"
 
     async def _start(self):
         app = web.Application(client_max_size=10**7)

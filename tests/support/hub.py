@@ -126,6 +126,8 @@ class Hub:
         if verb in (None, "revision"):
             siblings = [{"rfilename": path} for path in files]
             return 200, {"id": key.split("/", 1)[1], "sha": revision, "private": repo.private, "siblings": siblings}
+        if verb == "variables":
+            return 200, {name: {"value": value} for name, value in repo.settings.items()}
         if verb == "tree" and (listing := self._listing(files, f"{rest}/".lstrip("/"))):
             return 200, listing
         if verb != "resolve" or rest not in files:

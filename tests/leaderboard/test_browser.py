@@ -1,0 +1,323 @@
+"""The site in Chromium."""
+
+import base64
+import hashlib
+import json
+import re
+import subprocess
+import sys
+
+import datasets
+import itsdangerous
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import simulate
+from tests.support.endpoint import error, stated_quality
+from tests.support.processes import judgeboard, wait_for
+
+HOSTILE = [
+    "<script>alert(1)</script>",
+    "<img src=x onerror=alert(2)>",
+    "![x](https://x.invalid/i.png)",
+    '<a href="https://x.invalid">a</a>',
+    "=cmd|' /C calc'!A0",
+    "../../board.sqlite",
+    "\u202eevil\u202c ${alert(3)} {{7*7}}",
+    "\"'></script><svg onload=alert(4)>",
+    "W" * 120,
+]
+
+
+def tab(page, name):
+    page.get_by_role("tab", name=name).click()
+
+
+def names(page):
+    return page.locator("#jb-table .jb-col-name bdi")
+
+
+def settled(page):
+    expect(page.locator("#jb-board:not([aria-busy]) .jb-bar").first).to_be_visible()
+
+
+def upload(page, file, name):
+    tab(page, "Submit")
+    page.get_by_label("Judge name").fill(name)
+    page.locator("input[type=file]").last.set_input_files(file)
+    expect(page.locator(".file-preview")).to_contain_text(file.stem)
+
+
+def press(page, button, reply):
+    page.get_by_role("button", name=button).click()
+    expect(page.locator(".jb-outcome:visible")).to_contain_text(reply)
+
+
+def downloaded(page, link):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=link, exact=True).click()
+    return download.value.path()
+
+
+def draw_every_plot(page):
+    for plot in page.locator(".jb-plot").all():
+        plot.scroll_into_view_if_needed()
+        expect(plot).to_have_attribute("data-drawn", "")
+
+
+def test_upload_wait_sort_download_and_withdraw(page, open_site, arena, tmp_path):
+    (tmp_path / ".local").mkdir()  # as in the default home folder; Gradio is wary of dotted paths
+    site = open_site(".local/home", benchmark=None)
+    file = simulate.score_file(tmp_path / "mine.csv", arena, simulate.judge(arena, 1))
+    page.goto(site.url)
+    expect(names(page)).to_have_count(51)
+    expect(names(page).nth(4)).to_be_in_viewport()
+    upload(page, file, "My judge")
+    press(page, "Check without submitting", "Nothing was stored")
+    assert site.http.get("/v1/submissions").json() == []
+    press(page, "Submit file", "Received and queued")
+    receipt = {part: page.locator(f"[data-receipt={part}]").inner_text() for part in ("id", "token")}
+    assert not [path for path in (site.home / "incoming").rglob("*") if path.is_file() and path.stat().st_size]
+    tab(page, "Leaderboard")
+    expect(names(page).first).to_have_text("My judge")
+
+    page.get_by_role("link", name="Bias", exact=True).click()
+    expect(page.locator("th[aria-sort=ascending]")).to_have_text("Bias")
+    biases = list(map(float, page.locator(".jb-group-2 td.jb-col-bias").all_inner_texts()))
+    assert biases == sorted(biases) and len(biases) == 48
+    page.locator(".jb-group-0 .jb-col-headline").click()
+    sent = pd.read_csv(file)
+    pd.testing.assert_frame_equal(pd.read_parquet(downloaded(page, "Scores (Parquet)"))[sent.columns], sent)
+    draw_every_plot(page)
+    table = datasets.load_dataset(str(site.home / "dataset"), split="train", cache_dir=tmp_path / "cache")
+    assert (table[0]["name"], table[0]["rank"], len(table)) == ("My judge", 1, 52)
+
+    tab(page, "Queue")
+    expect(page.locator(".jb-queue")).to_contain_text("published")
+    page.get_by_label("Submission id").fill(receipt["id"])
+    press(page, "Withdraw", "Only its owner")
+    page.get_by_label("Receipt token").fill(receipt["token"])
+    press(page, "Withdraw", "withdrawn")
+    wait_for(lambda: site.names("arena-hard") == [])
+
+
+def test_the_view_lives_in_the_url_works_by_keyboard_and_downloads_as_shown(page, open_site):
+    site = open_site(benchmark=None)
+    page.goto(site.url)
+    page.get_by_label("Search judges").focus()
+    page.keyboard.type("llama")
+    page.keyboard.press("Tab")
+    page.keyboard.type("Med")
+    expect(page).to_have_url(re.compile("q=llama&metric=tau.median"))
+    settled(page)
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.get_by_label("Size", exact=False).first.select_option("10")
+    page.keyboard.press("Escape")
+    page.get_by_text("Columns", exact=True).click()
+    page.get_by_label("Size (B)").check()
+    expect(page.locator("th.jb-col-size")).to_be_visible()
+    shown, taus = names(page).all_inner_texts(), page.locator(".jb-col-headline strong").all_inner_texts()
+    assert len(shown) == 9 and taus[0] == "0.809" and taus[-1] == ""
+    page.reload()
+    expect(names(page)).to_have_text(shown)
+    page.get_by_text("Download", exact=True).click()
+    table = pd.read_csv(downloaded(page, "CSV"))
+    assert table["name"].tolist() == shown and "size" in table and "tau_mean" not in table
+    names(page).first.click()
+    expect(page.locator(".jb-judge h2")).to_be_focused()
+    page.go_back()
+    expect(names(page)).to_have_text(shown)
+    page.get_by_role("link", name="JudgeBench", exact=True).click()
+    expect(page.locator("#jb-board")).to_contain_text("judgeboard sync")
+    page.get_by_label("Search judges").fill("no such judge")
+    expect(page.locator(".jb-empty")).to_contain_text("No judge matches")
+
+    tab(page, "About")
+    snippets = {name: page.locator(f"[data-snippet={name}]").inner_text() for name in ("curl", "pandas", "datasets")}
+    assert len(json.loads(subprocess.check_output(snippets["curl"].split(), stderr=subprocess.DEVNULL))["judges"]) == 51
+    code = f"{snippets['pandas']}\nprint(len(table), len(scores))\n{snippets['datasets']}\nprint(len(table))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["51", "29955", "51"]
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    tab(page, "Leaderboard")
+    site.stop()
+    expect(page.locator("#jb-board")).to_have_class("jb-offline")
+
+
+def test_an_endpoint_goes_from_the_form_to_a_row(page, open_site, endpoint):
+    server = endpoint(
+        lambda seen: stated_quality(seen) if seen.headers.get("Authorization") == "Bearer sk-right" else error(401)
+    )
+    page.goto(open_site(JUDGEBOARD_ALLOW_HOSTS=server.host).url)
+    tab(page, "Submit")
+    tab(page, "Model endpoint")
+    page.get_by_label("Base URL").fill(server.url)
+    page.get_by_label("Model", exact=True).fill("scripted")
+    press(page, "Try a few calls", "refused the key")
+    page.get_by_label("API key").fill("sk-right")
+    press(page, "Try a few calls", "Still to do: 91 calls")
+    press(page, "Submit endpoint", "Received and queued")
+    tab(page, "Leaderboard")
+    expect(page.locator(".jb-group-0 tr")).to_contain_text([re.compile(r"scripted.*numeric.*Run here", re.S)])
+
+
+def test_a_judgebench_file_gets_a_row_and_a_point_across_tracks(page, open_site, mirror, tmp_path):
+    page.goto(open_site(benchmark=None).url + "/?benchmark=judgebench")
+    settled(page)
+    (file := tmp_path / "outputs.gz").write_bytes(next(mirror.rglob("*internlm2-20b*")).read_bytes())
+    upload(page, file, "My InternLM")
+    page.get_by_label("Benchmark", exact=True).last.click()
+    page.get_by_role("option", name="JudgeBench", exact=True).click()
+    press(page, "Submit file", "Received and queued")
+    tab(page, "Leaderboard")
+    expect(page.locator(".jb-group-0 tr")).to_contain_text([re.compile(r"My InternLM.*63\.4%", re.S)])
+    page.get_by_role("link", name="Compare").click()
+    expect(page.locator("#jb-cross-track")).to_be_visible()
+    draw_every_plot(page)
+    points = page.locator("#jb-cross-track .jb-plot").evaluate(
+        "plot => plot.data.flatMap(t => t.x.map((x, i) => [t.hovertext[i], x, t.y[i]]))"
+    )
+    assert [point[1:] for point in points if point[0].startswith("My InternLM")] == [
+        [pytest.approx(0.6343, abs=1e-4), 0.717]
+    ]
+    (file := tmp_path / "other.csv").write_text("model,score\nEurus-RM-7b,82.8")
+    page.locator("#jb-cross-track input").set_input_files(file)
+    expect(page.locator("#jb-cross-track")).to_contain_text("for 1 model on both")
+
+
+def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site, tmp_path, endpoint):
+    track = simulate.small_benchmark(tmp_path / "hostile", names=[*HOSTILE, *"abcdefghijk"])
+    server = endpoint(
+        lambda seen: (
+            HOSTILE[1] + "\n" + stated_quality(seen) if seen.body["model"] == HOSTILE[0] else error(400, HOSTILE[1])
+        )
+    )
+    site = open_site(benchmark=track.folder, JUDGEBOARD_ALLOW_HOSTS=server.host)
+    judges = [
+        simulate.judge(track, seed, name=name, realization=HOSTILE[seed - 1][:40])
+        for seed, name in enumerate(HOSTILE[1:])
+    ]
+    file = simulate.score_file(tmp_path / "scores.csv", track, *judges)
+    site.wait(
+        site.submit(
+            file,
+            HOSTILE[1],
+            note=" ".join(HOSTILE),
+            licence=HOSTILE[1],
+            link="https://x.invalid/'onmouseover='alert(5)",
+        )
+    )
+    site.wait(run := site.submit_endpoint(server, HOSTILE[0], template=f"{HOSTILE[7]} {{instruction}} {{response}}"))
+    site.wait(site.submit_endpoint(server, "rejected"), "failed")
+    rows = site.rows("hostile")
+
+    def check(*, width=1360):
+        draw_every_plot(page)
+        assert (
+            page.locator(
+                ".jb img:not([alt]), .jb svg[onload], .jb-plot a[*|href], .jb a[href='https://x.invalid']"
+            ).count()
+            == 0
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= width and "\u202e" not in page.inner_text(
+            "body"
+        )
+
+    members = ",".join(row["id"] for row in rows[:3])
+    for query in (
+        "",
+        "view=compare",
+        f"view=panel&members={members}",
+        *(f"judge={site.rows('hostile', q=word)[0]['id']}" for word in ("alert(1)", "alert(2)")),
+    ):
+        page.goto(f"{site.url}/?{query}")
+        settled(page)
+        check()
+    page.goto(f"{site.url}/?q={HOSTILE[7]}")
+    expect(page.get_by_label("Search judges")).to_have_value(HOSTILE[7])
+    page.get_by_label("Search judges").fill("")
+    expect(names(page)).to_have_count(12)
+    assert set(names(page).all_inner_texts()) > set(HOSTILE) - {HOSTILE[6]}
+    tab(page, "Queue")
+    expect(page.locator(".jb-queue")).to_contain_text(f"HTTP 400: {HOSTILE[1]}")
+    page.get_by_label("Submission id").fill(run["id"])
+    page.get_by_label("Receipt token").fill(run["token"])
+    press(page, "Show status", HOSTILE[1])
+    (bad := tmp_path / "bad.csv").write_text(f"instruction_id,system,score\nq000,a,{HOSTILE[1]}")
+    upload(page, bad, "x")
+    press(page, "Submit file", HOSTILE[1])
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(site.url)
+    settled(page)
+    check(width=375)
+
+    simulate.score_file(file, track, judges[0], judges[6])
+    judgeboard("evaluate", file, "--benchmark", track.folder, "--report", tmp_path / "report.html")
+    page.set_viewport_size({"width": 1360, "height": 850})
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".jb-judge")).to_have_count(2)
+    check()
+
+
+def test_gradios_api_is_no_way_round_sign_in_quotas_or_ownership(open_site, hub, file_of, endpoint, tmp_path):
+    oauth = {
+        "OAUTH_CLIENT_ID": "id",
+        "OAUTH_CLIENT_SECRET": "secret",
+        "OAUTH_SCOPES": "openid",
+        "OPENID_PROVIDER_URL": hub.url,
+    }
+    space = {
+        "SYSTEM": "spaces",
+        "SPACE_ID": "team/space",
+        "GRADIO_SERVER_NAME": "127.0.0.1",
+        "JUDGEBOARD_MIRROR": tmp_path,
+    }
+    site = open_site(**oauth, **space, JUDGEBOARD_DAILY_QUOTA=1, JUDGEBOARD_OPERATORS="operator")
+    config = site.http.get("/config").json()
+    fields = {component["id"]: component["props"] for component in config["components"]}
+
+    def cookie(user):
+        profile = {"name": user, "preferred_username": user, "profile": "", "picture": ""}
+        session = json.dumps(
+            {"oauth_info": {"userinfo": profile, "access_token": "x", "scope": "", "expires_at": 2**40}}
+        )
+        signer = itsdangerous.TimestampSigner(hashlib.sha256(b"secret-v4").hexdigest())
+        return {"Cookie": f"session={signer.sign(base64.b64encode(session.encode())).decode()}"}
+
+    def call(name, headers, **values):
+        (handler,) = (each for each in config["dependencies"] if each["api_name"] == name)
+        data = [values.get(fields[at]["label"], fields[at].get("value")) for at in handler["inputs"]]
+        event = site.http.post(f"/gradio_api/call/{name}", json={"data": data}, headers=headers).json()["event_id"]
+        return site.http.get(f"/gradio_api/call/{name}/{event}").text
+
+    def send(headers, name, path=None):
+        path = path or site.http.post("/gradio_api/upload", files={"files": file_of(1).read_bytes()}).json()[0]
+        return call(
+            "submit_file",
+            headers,
+            **{"Judge name": name, "Score file": {"path": path, "meta": {"_type": "gradio.FileData"}}},
+        )
+
+    assert "Sign in" in send({}, "anonymous") and "Sign in" in send(
+        cookie("ada") | {"Origin": "https://x.invalid", "Sec-Fetch-Site": "cross-site"}, "forged"
+    )
+    assert "Received" in send(cookie("ada"), "first") and "daily quota" in send(cookie("ada"), "second")
+    assert site.post_file(file_of(1), "by cookie", cookie("ben")).status_code == 401
+    server = endpoint(lambda _: {})
+    for path in (str(site.home / "board.sqlite"), server.url):
+        assert "event: error" in send(cookie("ben"), "not an upload", path)
+    (submission,) = site.http.get("/v1/submissions").json()
+    target = {"Submission id": submission["id"]}
+    assert "Only its owner" in call("withdraw", cookie("ben"), **target) and "Only an operator" in call(
+        "remove", cookie("ada"), **target
+    )
+    assert "Removed by the operator" in call("remove", cookie("operator"), **target) and not server.calls
+    upload_path = site.http.post("/gradio_api/upload", files={"files": b"someone's scores"}).json()[0]
+    for path in (upload_path, site.home / "board.sqlite", site.home / "secret"):
+        assert {site.http.get(f"/gradio_api/file{mark}{path}").status_code for mark in "=/"} == {404}
+    wait_for(lambda: "The mirror has no" in site.log)  # on a Space, sync starts by itself
+    signed_in = ("submit", file_of(2), "--name", "by command", "--server", site.url)
+    assert "--send-hub-token" in judgeboard(*signed_in, status=2, HF_TOKEN="hf_ben").stderr
+    assert "Received" in judgeboard(*signed_in, "--send-hub-token", HF_TOKEN="hf_ben").stdout
