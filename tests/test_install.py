@@ -1,0 +1,60 @@
+"""Installed outside the checkout. Dependencies are borrowed from this environment, so no index is needed."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.support.processes import ROOT
+
+PIP = ("-m", "pip", "--quiet", "--disable-pip-version-check")
+OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
+
+
+def wheel(folder):
+    source = shutil.copytree(
+        ROOT, folder / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+    )
+    subprocess.run([sys.executable, *PIP, "wheel", *OFFLINE, "--wheel-dir", folder, source], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(_):
+    if not (shutil.which("git") and (ROOT / ".git").exists()):
+        pytest.skip("this is not a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_serve_and_evaluate_work_once_installed(source, tmp_path, open_site):
+    venv.create(target := tmp_path / "venv")
+    packages = next(target.glob("lib/*/site-packages"))
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    subprocess.run(
+        [target / "bin/python", *PIP, "install", *OFFLINE, "--ignore-installed", source(tmp_path)],
+        cwd=target,
+        check=True,
+    )
+    assert {path.name for path in packages.glob("[a-z]*/") if path.is_dir() and "-" not in path.name} == {
+        "evaluator",
+        "submissions",
+        "leaderboard",
+    }
+
+    site = open_site(command=(target / "bin/judgeboard", "serve"), benchmark=None, cwd=target, PYTHONPATH="")
+    assert (
+        all(site.http.get(path).is_success for path in ("/", "/ui/board", "/ui/about"))
+        and len(site.rows("arena-hard")) == 51
+    )
+    (tmp_path / "example.csv").write_bytes(site.http.get("/v1/benchmarks/arena-hard/example.csv").content)
+    report = subprocess.check_output(
+        [target / "bin/judgeboard", "evaluate", tmp_path / "example.csv", "--json"], cwd=target
+    )
+    assert (
+        json.loads(report)["judges"][0]["coverage"] == 1
+        and (packages / "evaluator/judges/prompts/numeric-1.txt").exists()
+    )
