@@ -1,11 +1,10 @@
 """Checks a generated response against a known answer. Nothing that a model wrote is ever executed."""
 
-import math
 import re
 from fractions import Fraction
 
 from evaluator.judges.replies import after_reasoning
-from evaluator.names import fold
+from evaluator.names import clean, fold
 
 CHECKS = ("auto", "choice", "numeric", "exact")
 _STATED = re.compile(r"\banswer(?: is:?| ?:)\s*([^\n]+)|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}", re.I)
@@ -14,9 +13,10 @@ _CHOICE = re.compile(r"(?:option |choice )?\(?([a-j])(?:[).:].*)?", re.I)
 
 
 def check_for(known: str) -> str:
-    if re.fullmatch(r"\(?[A-J]\)?", known.strip()):
+    known = _plain(known)
+    if re.fullmatch(r"\(?[A-J]\)?", known, re.I):
         return "choice"
-    return "numeric" if _NUMBER.fullmatch(known.strip()) else "exact"
+    return "numeric" if _NUMBER.fullmatch(known.removeprefix("+").removesuffix("%").strip()) else "exact"
 
 
 def is_correct(response: str, known: str, check: str) -> bool | None:
@@ -27,20 +27,37 @@ def is_correct(response: str, known: str, check: str) -> bool | None:
     )
     if not stated or not stated[-1]:
         return None
-    given = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", stated[-1])
-    given = re.sub(r"\\(?:boxed|text)\{([^{}]*)\}", r"\1", given).replace("−", "-").strip(" .\"'")
     check = check_for(known) if check == "auto" else check
+    given, known = _plain(stated[-1]), _plain(known)
     if check == "choice":
-        letter = _CHOICE.fullmatch(given)
-        return None if letter is None else letter[1].upper() == known.strip("() ").upper()
+        letter, right = _CHOICE.fullmatch(given), _CHOICE.fullmatch(known)
+        return None if letter is None or right is None else letter[1].upper() == right[1].upper()
     if check == "numeric":
         numbers, expected = _numbers(given.rpartition("=")[2]), _numbers(known)
-        return math.isclose(numbers[0], expected[0], rel_tol=1e-6) if len(numbers) == 1 and expected else None
-    return fold(given) == fold(known).strip(" .\"'")
+        if len(numbers) != 1 or not expected:
+            return None
+        # 50% may answer a known 50 or a known 0.5.
+        scale = Fraction(100) ** (("%" in known) - ("%" in given))
+        return _equal(numbers[0], expected[0]) or _equal(numbers[0] * scale, expected[0])
+    return fold(given) == fold(known)
 
 
-def _numbers(text: str) -> list[float]:
+def _plain(answer: str) -> str:
+    """Without markup. Both sides get the same treatment, or a right answer would differ from itself."""
+    answer = re.sub(r"[*`$]|\\[()]|\\(?=[%$])", "", clean(answer))
+    answer = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", answer)
+    answer = re.sub(r"\\(?:boxed|text)\{([^{}]*)\}", r"\1", answer).replace("−", "-")
+    answer = answer.rstrip(" .\"'").lstrip(" \"'")
+    return answer.replace(" ", "") if re.fullmatch(r"-?\d{1,3}( \d{3})+(\.\d+)?", answer) else answer
+
+
+def _equal(given: Fraction, known: Fraction) -> bool:
+    whole = given.denominator == known.denominator == 1
+    return given == known if whole else abs(given - known) <= abs(known) / 10**6
+
+
+def _numbers(text: str) -> list[Fraction]:
     try:
-        return [float(Fraction(found.replace(",", ""))) for found in _NUMBER.findall(text)]
+        return [Fraction(found.replace(",", "")) for found in _NUMBER.findall(text)]
     except (ValueError, ZeroDivisionError):
         return []
