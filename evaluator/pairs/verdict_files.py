@@ -6,7 +6,15 @@ from evaluator.benchmarks.pairs import PairBenchmark
 from evaluator.errors import InputError
 from evaluator.names import letters_and_digits, quoted
 from evaluator.reading.columns import Fields
-from evaluator.reading.judges import ReadOptions, causes_of_blanks, drop_repeats, match_ids, number_reader, split_judges
+from evaluator.reading.judges import (
+    ReadOptions,
+    causes_of_blanks,
+    drop_repeats,
+    judge_numbers,
+    match_ids,
+    number_reader,
+    split_judges,
+)
 from evaluator.reading.values import is_blank, preference
 from evaluator.scores import Cause, Judge, Scores
 from evaluator.stats.arrays import Floats, Ints
@@ -33,9 +41,12 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
         )
     items = match_ids(table, fields["pair_id"], benchmark.ids, "pair", benchmark.name)
     given = np.full((len(table), 3), np.nan)
+    split = split_judges(fields, options, benchmark.settings)
     if with_scores:
         for column, name in ((1, "score_a"), (2, "score_b")):
-            given[:, column] = number_reader(table).read(fields[name], name, words=True)
+            given[:, column] = number_reader(table).read(
+                fields[name], name, words=True, judges=judge_numbers(table, split)
+            )
         given *= -1 if options.lower_is_better else 1
     orders = _orders(fields) if by_decision else np.zeros(len(table), int)
     if by_decision:
@@ -64,7 +75,7 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
         causes[~np.isnan(values[:, :2])] = Cause.SCORED
         return Scores(judge, values, causes)
 
-    judges = [judged(judge, rows) for judge, rows in split_judges(fields, options, benchmark.settings)]
+    judges = [judged(judge, rows) for judge, rows in split]
     table.findings.raise_problems()
     return judges
 

@@ -10,6 +10,7 @@ from evaluator.reading.judges import (
     ReadOptions,
     causes_of_blanks,
     drop_repeats,
+    judge_numbers,
     match_ids,
     number_reader,
     require_filled,
@@ -39,19 +40,20 @@ class ScoreFile:
         self._known = (self._items >= 0) & (self._systems >= 0)
         # A column of remarks in a wide file is an unknown system, and need not hold numbers.
         usable = np.flatnonzero(self._systems >= 0)
+        self._judges = split_judges(fields, options, benchmark.settings)
         self._values = np.full(len(cells.rows), np.nan)
         self._values[usable] = number_reader(self._table, cells.rows[usable]).read(
-            cells.values.take(usable), "score", words=True
+            cells.values.take(usable),
+            "score",
+            words=True,
+            judges=judge_numbers(self._table, self._judges)[cells.rows[usable]],
         )
         self._causes = causes_of_blanks(fields)[cells.rows]
 
     def judges(self) -> list[Scores]:
         findings = self._table.findings
         cells_a_row = np.arange(len(self._cells.rows) // len(self._table))[:, None] * len(self._table)
-        judges = [
-            self._judge(judge, (cells_a_row + rows).ravel())
-            for judge, rows in split_judges(self._fields, self._options, self._benchmark.settings)
-        ]
+        judges = [self._judge(judge, (cells_a_row + rows).ravel()) for judge, rows in self._judges]
         if not findings.problems:
             findings.problems += filter(None, (unrankable(scores, self._benchmark) for scores in judges))
         findings.raise_problems()
@@ -127,7 +129,7 @@ def _match_systems(table: Table, cells: Cells, benchmark: SystemBenchmark) -> In
         return f"{quoted(names[code])} ({place}; nearest: {quoted(index.nearest(names[code]))})"
 
     shown = listed(map(described, unknown.values()), len(unknown), most=20)
-    if max(found) < 0:
+    if unknown and max(found) < 0:
         table.findings.problems.append(f"No system is one of {benchmark.name}'s: {shown}. Use the template's names.")
     elif unknown:
         table.findings.notes.append(f"Ignored {counted(len(unknown), 'unknown system')}: {shown}.")

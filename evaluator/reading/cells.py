@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from evaluator.errors import InputError
+from evaluator.names import quoted
 from evaluator.reading.columns import Fields, is_index
 from evaluator.reading.table import TEXT, Column
 from evaluator.settings import EvaluatorSettings
@@ -30,6 +31,10 @@ def long_cells(fields: Fields, value: str, limits: EvaluatorSettings) -> Cells:
     if fields.has("system", value):
         if not fields.has("instruction_id"):
             raise fields.lacks("instruction_id")
+        if lacking := table.files_without(header := fields.header(value) or ""):
+            raise InputError(
+                f"{quoted(lacking[0])} has no column {quoted(header)}, as other files do. Give all the same headers."
+            )
         return Cells(fields["instruction_id"], fields["system"], fields[value], np.arange(len(table)))
     labels = [header for header in table.headers if is_index(header)]
     identifier = fields.header("instruction_id") or (labels[0] if labels else None)

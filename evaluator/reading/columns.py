@@ -1,10 +1,10 @@
 """Which header means which field."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from evaluator.errors import InputError
-from evaluator.names import letters_and_digits, listed, quoted
+from evaluator.names import clean, letters_and_digits, listed, quoted
 from evaluator.reading.table import Column, Table
 
 # A field's own name wins over its synonyms, and they over its last resorts, where | separates better from worse.
@@ -26,9 +26,10 @@ SYNONYMS = {
     "model_a": "system_a",
     "model_b": "system_b",
     "winner": "",
-    "wins_a": "",
-    "wins_b": "",
-    "ties": "",
+    "wins_a": "a_wins model_a_wins winner_model_a",
+    "wins_b": "b_wins model_b_wins winner_model_b",
+    "ties": "tie draws draw n_ties num_ties winner_tie",
+    "count": "battles n_battles num_battles",
     "hard_english": "",
     "pair_id": "",
     "order": "",
@@ -64,20 +65,38 @@ class Vocabulary:
     def recognised(self, cells: Iterable[str]) -> int:
         return len({letters_and_digits(cell[:100]) for cell in cells} & self._known)
 
+    def names(self, field: str, cells: Iterable[str]) -> bool:
+        """Whether any of these headers could be the field."""
+        words = f"{field} {SYNONYMS[field]} {LAST_RESORTS.get(field, '')}".replace("|", " ").split()
+        keys = set(map(letters_and_digits, [*words, self.chosen.get(field, field)]))
+        return any(letters_and_digits(cell[:100]) in keys for cell in cells)
+
+    def check_choices(self, headers: Sequence[str]) -> None:
+        """Given the headers of all that a command reads, one that is not there can only be a slip."""
+        for field, header in self.chosen.items():
+            if letters_and_digits(header) not in map(letters_and_digits, headers):
+                shown = listed(map(quoted, headers), len(headers))
+                raise InputError(f"There is no column {quoted(header)} to read as {field}. The columns are {shown}.")
+
 
 class Fields:
-    """A table's columns, by field."""
+    """A table's columns, by field. Headers in `without` already have another use."""
 
-    def __init__(self, table: Table, vocabulary: Vocabulary) -> None:
-        self.table = table
+    def __init__(self, table: Table, vocabulary: Vocabulary, without: Collection[str | None] = ()) -> None:
+        self.table, self._vocabulary = table, vocabulary
         self._chosen = vocabulary.chosen
         self._headers: dict[str, list[str]] = {}
         for header in table.headers:
-            self._headers.setdefault(letters_and_digits(header), []).append(header)
+            if header not in without:
+                self._headers.setdefault(letters_and_digits(header), []).append(header)
+
+    def is_chosen(self, field: str) -> bool:
+        return field in self._chosen and letters_and_digits(self._chosen[field]) in self._headers
 
     def header(self, field: str) -> str | None:
-        if field in self._chosen and (found := self._headers.get(letters_and_digits(self._chosen[field]))):
-            return found[0]
+        if self.is_chosen(field):
+            found = self._headers[letters_and_digits(self._chosen[field])]
+            return next((header for header in found if header == clean(self._chosen[field])), found[0])
         taken = {letters_and_digits(header) for other, header in self._chosen.items() if other != field}
         for words in (field, SYNONYMS[field], *LAST_RESORTS.get(field, "").split("|")):
             keys = [key for key in map(letters_and_digits, words.split()) if key not in taken]
@@ -104,17 +123,14 @@ class Fields:
         return column
 
     def check_choices(self) -> None:
-        """For a command that reads one table, where a header that is not there can only be a slip."""
-        for field, header in self._chosen.items():
-            if letters_and_digits(header) not in self._headers:
-                raise InputError(f"There is no column {quoted(header)} to read as {field}. The file has {self.shown}.")
+        self._vocabulary.check_choices(self.table.headers)
 
     @property
     def shown(self) -> str:
         return listed(map(quoted, self.table.headers), len(self.table.headers))
 
     def lacks(self, *fields: str) -> InputError:
-        missing = [field for field in fields if not self.has(field)]
+        missing = [field for field in fields if not self.has(field)] or list(fields)
         return InputError(
             *self.table.findings.problems,
             f"No column was found for {' or '.join(missing)}. The file has {self.shown}. "

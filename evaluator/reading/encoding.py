@@ -35,7 +35,11 @@ def detect_encoding(path: Path) -> tuple[str, bool]:
             try:
                 decoder.decode(block)
             except UnicodeDecodeError:
-                return _code_page(b"\n".join([line for line in block.splitlines() if not line.isascii()][:200])), True
+                lines = [line for line in block.splitlines() if not line.isascii()][:200]
+                # Any code page would garble all the sound text for the sake of a few stray bytes.
+                if sum("\ufffd" not in line.decode(errors="replace") for line in lines) >= len(lines) / 2:
+                    raise
+                return _code_page(b"\n".join(lines)), True
     return "utf-8", False
 
 

@@ -15,28 +15,46 @@ from evaluator.reading.columns import Vocabulary
 from evaluator.reading.encoding import detect_encoding
 from evaluator.reading.grids import delimited_parts, sheet_parts
 from evaluator.reading.json_records import json_parts
-from evaluator.reading.table import MOST_COLUMNS, Findings, Part, Table, cell_text, cells_of
+from evaluator.reading.table import (
+    CELLS_A_ROW,
+    MOST_COLUMNS,
+    Findings,
+    Part,
+    Table,
+    cell_text,
+    cells_of,
+    check_cells,
+    too_many_columns,
+)
 from evaluator.reading.unpacking import Member, Unpacker
 from evaluator.settings import MEGABYTE, EvaluatorSettings
 
 Source = Path | pd.DataFrame
 
+# Past any comment or Markdown fence, so that such a line is named as the fault.
+JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\n\s*)*(\{\s*["}\']|\[\s*([\[{\]]|$))')
+
 
 def read_table(source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary | None = None) -> Table:
     findings = Findings()
-    parts, rows, cells, size = [], 0, 0, 0
+    vocabulary = vocabulary or Vocabulary()
+    parts, rows, size, long = [], 0, 0, False
     headers: set[str] = set()
-    for part in read_parts(source, limits, vocabulary or Vocabulary(), findings):
+    for part in read_parts(source, limits, vocabulary, findings):
         parts.append(part)
-        headers.update(part.cells.column_names)
+        headers.update(new := set(part.cells.column_names) - headers)
+        long = long or vocabulary.names("system", new) or vocabulary.names("pair_id", new - {"id"})
         rows, size = rows + len(part.lines), size + part.cells.nbytes
-        cells += len(part.lines) * part.cells.num_columns
-        if rows > limits.max_rows or cells > 12 * limits.max_rows:
+        if rows > limits.max_rows:
             raise limits.past("max_rows", "The file")
+        check_cells(rows * len(headers), limits)
+        # In a wide table nearly every cell is a score, and the limit is met long before the end.
+        if not long and rows * (len(headers) - CELLS_A_ROW) > limits.max_rows:
+            raise limits.past("max_rows", "Counted as one row a cell, the file")
         if size > limits.max_unpacked_mb * MEGABYTE:
             raise limits.past("max_unpacked_mb", "Unpacked, the file")
         if len(headers) > MOST_COLUMNS:
-            raise InputError(f"The file has over {MOST_COLUMNS:,} columns. Save it with one row per score.")
+            raise too_many_columns()
     if not rows:
         findings.raise_problems()
         raise InputError("The file has no rows. It needs a header, and a row for each value below it.")
@@ -72,13 +90,13 @@ def _member_parts(
     if member.kind == "parquet":
         yield from _parquet_parts(member.path, limits)
     elif member.kind == "xlsx":
-        yield from sheet_parts(member.path, vocabulary, findings)
+        yield from sheet_parts(member.path, limits, vocabulary, findings)
     else:
         encoding, guessed = detect_encoding(member.path)
         if guessed:
             findings.notes.append(f"The file is not UTF-8, and was read as {encoding}. Check any accented names.")
         with member.path.open(encoding=encoding) as file:
-            is_json = re.match(r'\s*(\{\s*["}\']|\[\s*([\[{\]]|$))', file.read(4096)) is not None
+            is_json = JSON_START.match(file.read(4096)) is not None
             file.seek(0)
             _check_line_count(member.path, is_json, limits)
             yield from json_parts(file, findings) if is_json else delimited_parts(file, vocabulary, findings)
@@ -108,15 +126,32 @@ def _parquet_parts(path: Path, limits: EvaluatorSettings) -> Iterator[Part]:
     size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     if size > limits.max_unpacked_mb * MEGABYTE:
         raise limits.past("max_unpacked_mb", "Unpacked, the file")
-    flat = [field.name for field in metadata.schema.to_arrow_schema() if not pa.types.is_nested(field.type)]
-    start = 1
+    schema = metadata.schema.to_arrow_schema()
+    flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+    check_cells(metadata.num_rows * len(flat), limits)
+    # pandas stores evenly spaced ids as a description of them, with no column.
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = [index for index in indexes if isinstance(index, dict) and index.get("name")]
+    start = 0
     # As dictionaries, a long text repeated in every row takes memory once.
     with pq.ParquetFile(path, read_dictionary=flat) as file:
         for batch in file.iter_batches(batch_size=max(1000, 1_000_000 // max(len(flat), 1)), columns=flat):
-            cells = cells_of(batch.schema.names, batch.columns)
+            rows = np.arange(start, start + len(batch))
+            columns = [(str(index["name"]), pa.array(index["start"] + index["step"] * rows)) for index in ranges]
+            columns += [each for each in zip(batch.schema.names, batch.columns, strict=True) if _is_text(each[1])]
+            cells = cells_of([name for name, _ in columns], [column for _, column in columns])
             cells.validate(full=True)
-            yield Part(cells, np.arange(start, start + len(batch)), "row")
+            yield Part(cells, rows + 1, "row")
             start += len(batch)
+
+
+def _is_text(column: pa.Array) -> bool:
+    """False for raw bytes, such as a hash or an image, which no field holds."""
+    try:
+        (column.dictionary if pa.types.is_dictionary(column.type) else column).cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return False
+    return True
 
 
 def _frame_part(frame: pd.DataFrame) -> Part:

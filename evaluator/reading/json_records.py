@@ -82,7 +82,8 @@ def _unwrap(document: object) -> list[Any] | None:
     if len(tables) > 1:
         raise InputError(f"The lists {quoted(tables[0])} and {quoted(tables[1])} could each be the table. Keep one.")
     if tables:
-        return lists[tables[0]]
+        shared = {key: document[key] for key in ("judge", "realization") if isinstance(document.get(key), str)}
+        return [shared | record if isinstance(record, dict) else record for record in lists[tables[0]]]
     if len(lists) == len(document) and len({len(value) for value in lists.values()}) == 1:
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     if not all(isinstance(value, dict) for value in document.values()):

@@ -1,15 +1,17 @@
 """What the score files of both tracks share: several judges to a file, ids to match, cells given twice."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from evaluator.errors import InputError
 from evaluator.names import LONGEST_NAME, NameIndex, clean, counted, fold, listed, quoted
 from evaluator.reading.columns import Fields, Vocabulary
-from evaluator.reading.table import Column, Table
+from evaluator.reading.table import NESTED, Column, Table
 from evaluator.reading.values import NumberReader
 from evaluator.realizations import realization_named
 from evaluator.scores import Cause, Judge
@@ -51,6 +53,7 @@ def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings
             return np.zeros(len(fields.table), np.int64), [default]
         if len(column.texts) > 20 * limits.max_judges:
             raise limits.past("max_judges", "The file")
+        require_flat(fields.table, column, name)
         codes, texts = spellings(column)
         texts = [tidy(text) or "" for text in texts]
         given = set(texts) - {""}
@@ -80,13 +83,35 @@ def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings
     return sorted(judges, key=lambda found: found[0].label)
 
 
+def judge_numbers(table: Table, judges: list[tuple[Judge, Ints]]) -> Ints:
+    """Each row's position in what `split_judges` returned."""
+    numbers = np.zeros(len(table), np.int32)
+    for number, (_, rows) in enumerate(judges):
+        numbers[rows] = number
+    return numbers
+
+
 def require_filled(table: Table, blank_rows: Ints, what: str) -> None:
     table.findings.add(blank_rows, lambda row: f"{table.where(row)}: the {what} is blank. Fill it in, or drop the row.")
 
 
+def require_flat(table: Table, column: Column, what: str, rows: Ints | None = None) -> None:
+    """Refuses lists and objects where any text would pass. `rows` is as for `number_reader`."""
+    if (code := pc.index(column.texts, NESTED).as_py()) >= 0:
+        at = int(np.argmax(column.codes == code))
+        place = table.where(at if rows is None else rows[at])
+        raise InputError(f"{place}: the {what} is a list or an object. Write it as plain text.")
+
+
 def match_ids(table: Table, column: Column, known: NameIndex, what: str, benchmark: str) -> Ints:
     """Each row's position among the benchmark's items, or -1."""
-    found: Ints = column.map(known.find)
+
+    def find(text: str) -> int:
+        # pandas writes 12 as 12.0 once a column has held a blank.
+        whole = re.fullmatch(r"(\d+)\.0", text.strip()) if (at := known.find(text)) < 0 else None
+        return known.find(whole[1]) if whole else at
+
+    found: Ints = column.map(find)
     blank: Bools = column.map(lambda text: not text.strip(), bool)
     require_filled(table, np.flatnonzero(blank), f"{what} id")
     if (unknown := np.flatnonzero((found < 0) & ~blank)).size:
@@ -113,7 +138,7 @@ def causes_of_blanks(fields: Fields) -> Ints:
 
 
 def drop_repeats(
-    table: Table, rows: Ints, cells: Ints, values: Floats, describe: Callable[[int], str]
+    table: Table, rows: Ints, cells: Ints, values: Floats, describe: Callable[[int], str], *, judges: bool = True
 ) -> tuple[Ints, list[str]]:
     """The positions of each cell's first row, and a note on exact repeats. Rows that disagree are problems."""
     _, firsts, group = np.unique(cells, return_index=True, return_inverse=True)
@@ -122,10 +147,12 @@ def drop_repeats(
     earlier = firsts[group]
     same = (values == values[earlier]) | (np.isnan(values) & np.isnan(values[earlier]))
 
+    cure = "Keep one, or tell them apart with a judge column." if judges else "Keep one."
+
     def conflict(at: int) -> str:
         return (
             f"{table.where(rows[earlier[at]])} and {table.where(rows[at])}: {describe(at)} is given twice, "
-            "with different values. Keep one, or tell them apart with a judge column."
+            f"with different values. {cure}"
         )
 
     table.findings.add(differing := np.flatnonzero(~same.reshape(len(cells), -1).all(axis=1)), conflict)

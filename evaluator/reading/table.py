@@ -10,10 +10,13 @@ import pyarrow.compute as pc
 
 from evaluator.errors import InputError
 from evaluator.names import clean
+from evaluator.settings import EvaluatorSettings
 from evaluator.stats.arrays import Ints
 
 EXAMPLES = 10
 MOST_COLUMNS = 5000
+CELLS_A_ROW = 12  # the limit on rows also bounds cells, at this many for each row allowed
+NESTED = "(nested value)"
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -95,6 +98,10 @@ class Table:
         # A Parquet dictionary may list texts that no row uses.
         return Column(whole.indices.to_numpy(zero_copy_only=False), whole.dictionary).take(slice(None))
 
+    def files_without(self, header: str) -> list[str]:
+        having = {part.file for part in self._parts if header in part.cells.column_names}
+        return sorted({part.file for part in self._parts} - having)
+
     def where(self, row: int) -> str:
         at = int(np.searchsorted(self._starts, row, side="right")) - 1
         part = self._parts[at]
@@ -115,10 +122,19 @@ def text_array(values: Sequence[str] | pa.Array) -> pa.Array:
     return pc.fill_null(values.cast(pa.string()), "").dictionary_encode()
 
 
+def too_many_columns() -> InputError:
+    return InputError(f"The file has over {MOST_COLUMNS:,} columns. Save it with one row per score.")
+
+
+def check_cells(cells: int, limits: EvaluatorSettings) -> None:
+    if cells > CELLS_A_ROW * limits.max_rows:
+        raise limits.past("max_rows", f"Counted as one row for every {CELLS_A_ROW} cells, used or not, the file")
+
+
 def cells_of(headers: Sequence[str], columns: Iterable[Sequence[str] | pa.Array]) -> pa.Table:
     """A repeated header gets a trailing space per repeat, so that it stays visible as a repeat."""
     if len(headers) > MOST_COLUMNS:
-        raise InputError(f"The file has over {MOST_COLUMNS:,} columns. Save it with one row per score.")
+        raise too_many_columns()
     unique: dict[str, pa.Array] = {}
     for header, column in zip(headers, columns, strict=True):
         name = clean(header[:1000])
@@ -136,4 +152,4 @@ def cell_text(value: object) -> str:
         return str(value).lower()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    return "(nested value)" if isinstance(value, list | dict) else str(value)
+    return NESTED if isinstance(value, list | dict | np.ndarray) else str(value)

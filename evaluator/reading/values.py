@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from evaluator.names import fold, quoted
 from evaluator.reading.table import Column, Findings
-from evaluator.stats.arrays import Bools, Floats
+from evaluator.stats.arrays import Bools, Floats, Ints
 
 BLANKS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "<na>", "-", "–", "—", "missing", "\\n"))
 LIKERT = {"very bad": 1, "bad": 2, "mediocre": 3, "good": 4, "very good": 5}
@@ -35,8 +35,11 @@ def preference(text: str) -> int | None:
 
 
 def score_word(text: str) -> float | None:
-    word = re.sub(r"[\s_-]+", " ", fold(text[:100]).strip("*[]. "))
-    return (LIKERT | YES_NO).get(word, preference(text))
+    return (LIKERT | YES_NO).get(_word(text), preference(text))
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[\s_-]+", " ", fold(text[:100]).strip("*[]. "))
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,18 @@ class NumberReader:
     where: Callable[[int], str]
     semicolons: bool
 
-    def read(self, column: Column, what: str, *, words: bool = False) -> Floats:
-        """NaN for a blank. With `words`, Likert words, verdicts and yes/no count too."""
+    def read(
+        self, column: Column, what: str, *, words: bool = False, whole: bool = False, judges: Ints | None = None
+    ) -> Floats:
+        """NaN for a blank. With `words`, Likert words, verdicts and yes/no count too. `whole` is for counts.
+
+        `judges` numbers each row's judge, since each has a scale of its own.
+        """
         texts = pc.utf8_trim_whitespace(column.texts)
+        # A count has no decimals, so 1.200 is thousands, unless every count ends in .000.
+        if whole and pc.any(pc.match_substring_regex(texts, r"^\d+$|[.,]\d*[1-9]")).as_py():
+            grouped = pc.match_substring_regex(texts, r"^[1-9]\d{0,2}([.,]\d{3})+$")
+            texts = pc.if_else(grouped, pc.replace_substring_regex(texts, "[.,]", ""), texts)
         plain = pc.match_substring_regex(texts, PLAIN_NUMBER)
         numbers = pc.if_else(plain, texts, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
         others = np.flatnonzero(~plain.to_numpy(zero_copy_only=False))
@@ -58,19 +70,29 @@ class NumberReader:
         dotted = pc.and_(plain, pc.match_substring(texts, ".")).to_numpy(zero_copy_only=False)
         mark = self._decimal_mark(column, what, spellings, dotted, numbers)
         unreadable = np.zeros(len(numbers), bool)
+        figures = numbers.copy()
+        scales: dict[int, tuple[int, int]] = {}
         for at, text in spellings.items():
             number = _number(text, mark)
-            if number is None and words:
-                number = score_word(text)
+            if number is not None and text.endswith("%"):
+                scales[at] = (-1, 1)
+            elif number is not None:
+                figures[at] = number
+            elif words and (number := score_word(text)) is not None:
+                scales[at] = (1, 5) if _word(text) in LIKERT else (0, 1) if _word(text) in YES_NO else (-2, 2)
             numbers[at], unreadable[at] = np.nan if number is None else number, number is None
 
         def report(faulty: Bools, fault: str) -> None:
-            rows = np.flatnonzero(faulty[column.codes])
+            rows = np.flatnonzero(faulty)
             self.findings.add(rows, lambda row: f"{self.where(row)}: the {what} {quoted(column[row])} {fault}")
 
         accepted = "a number, a Likert word or a verdict such as A>B" if words else "a number"
-        report(unreadable, f"is not {accepted}. Correct it, or leave it blank.")
-        report(infinite := np.abs(numbers) > LARGEST, "is infinite or too large. Give a finite one, or leave it blank.")
+        report(unreadable[column.codes], f"is not {accepted}. Correct it, or leave it blank.")
+        infinite = np.abs(numbers) > LARGEST
+        report(infinite[column.codes], "is infinite or too large. Give a finite one, or leave it blank.")
+        if scales:
+            off_scale = _off_scale(column.codes, np.where(infinite, np.nan, figures), scales, judges)
+            report(off_scale, "is on another scale than the numbers beside it. Write them all in one way.")
         numbers[infinite] = np.nan
         result: Floats = numbers[column.codes]
         return result
@@ -106,6 +128,18 @@ class NumberReader:
         return ","
 
 
+def _off_scale(codes: Ints, figures: Floats, scales: dict[int, tuple[int, int]], judges: Ints | None) -> Bools:
+    """The rows whose word or percentage stands on a scale that their judge's plain numbers do not fit."""
+    low, high = np.full((2, len(figures)), np.nan)
+    low[list(scales)], high[list(scales)] = np.array(list(scales.values())).T
+    judges = np.zeros_like(codes) if judges is None else judges
+    least, most = np.full((2, judges.max() + 1), np.nan)
+    np.fmin.at(least, judges, figures[codes])
+    np.fmax.at(most, judges, figures[codes])
+    rows: Bools = (least[judges] < low[codes]) | (most[judges] > high[codes])
+    return rows
+
+
 def _tidy(text: str) -> str:
     return fold(text[:100]).replace("−", "-").removeprefix("'")
 
@@ -116,7 +150,7 @@ def _number(text: str, mark: str) -> float | None:
     scale = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").strip()
     separator = "[., '’]".replace(mark, "")
-    if re.fullmatch(rf"[+-]?\d{{1,3}}({separator}\d{{3}})+(\{mark}\d*)?", text):
+    if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({separator}\d{{3}})+(\{mark}\d*)?", text):
         text = re.sub(separator, "", text)
     text = text.replace(mark, ".")
     return float(text) / scale if re.match(PLAIN_NUMBER, text, re.ASCII) else None

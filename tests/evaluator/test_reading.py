@@ -88,6 +88,7 @@ FORMS = {
     "synonyms": CSV.replace("instruction_id,system,score", "question_id,model,rating"),
     "uid": CSV.replace("instruction_id", "uid"),
     "joined files": CSV[: CSV.index("\n7,") + 1] + CSV[: CSV.index("\n") + 1] + CSV[CSV.index("\n7,") + 1 :],
+    "ids as floats": CSV.replace("\n7,", "\n7.0,"),
     "a real minus": CSV.replace("-3", "−3"),
     **{f"blank as {blank}": CLEAN.to_csv(index=False, na_rep=blank) for blank in ("NA", "null", "NaN", "#N/A", "None")},
 }
@@ -140,6 +141,11 @@ def test_other_code_pages_are_detected(tmp_path, name, encoding):
     assert read_table(tmp_path / "scores.csv", EvaluatorSettings()).column("judge")[0] == name
 
 
+def test_each_judge_has_its_own_scale(read):
+    rows = [CLEAN.assign(judge=name, score=score) for name, score in (("a", "Good"), ("b", 85), ("c", "50%"))]
+    assert [scores.values[0, 0] for scores in read(pd.concat(rows).to_csv())] == [4, 85, 0.5]
+
+
 def test_columns_can_be_mapped(read):
     renamed = CSV.replace("instruction_id,system,score", "task,who,points")
     with pytest.raises(InputError, match="--column instruction_id=HEADER"):
@@ -156,6 +162,10 @@ def test_columns_can_be_mapped(read):
         (with_scores("1,234", "5", "987"), "thousands or decimals"),
         (with_scores("1.234", "5", "987", sep=";"), "thousands or decimals"),
         (with_scores("1,5", "2.5", "3", sep=";"), "has a point"),
+        (with_scores("85%", "70", "60"), "'85%' is on another scale"),
+        (with_scores("good", "70", "60"), "'good' is on another scale"),
+        (with_scores("1,234.5", "0,125", "3"), "'0,125' is not a number"),
+        (zipped(a=CSV, b=CSV.replace("score", "rating")), "'b' has no column 'score'"),
         (CSV.replace("1.5", "1,5"), "line 2: 4 values under 3 headers"),
         (CSV.replace("2.25", "inf"), "line 3: the score 'inf' is infinite"),
         (CSV.replace("2.25", '"2.25'), "line 3: a quotation mark"),
