@@ -1,15 +1,18 @@
 """Does judging single answers well go with ranking systems well?"""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evaluator.errors import InputError
-from evaluator.names import clean, model_id, quoted
+from evaluator.names import clean, fold, model_id, quoted
 from evaluator.reading.columns import Fields, Vocabulary, is_index
 from evaluator.reading.files import Source, read_table
-from evaluator.reading.judges import drop_repeats, number_reader
+from evaluator.reading.judges import drop_repeats, number_reader, require_filled
+from evaluator.reading.table import Table
+from evaluator.reading.values import is_blank
 from evaluator.results import Result
 from evaluator.settings import EvaluatorSettings
 from evaluator.stats import kendall
@@ -35,25 +38,48 @@ def model_scores(results: Sequence[Result], metric: str) -> list[ModelScore]:
 
 
 def read_model_scores(source: Source, limits: EvaluatorSettings) -> list[ModelScore]:
-    """A two-column file of models and their scores on another benchmark, whatever its headers."""
+    """A file of models and their scores on another benchmark, whatever its headers."""
     table = read_table(source, limits.model_copy(update={"max_rows": 10_000, "max_unpacked_mb": 10}))
-    headers = [header for header in table.headers if not is_index(header)]
-    if len(headers) != 2:
-        raise InputError(
-            f"The file needs two columns, a model and its score, and has {Fields(table, Vocabulary()).shown}."
-        )
-    if Fields(table, Vocabulary()).header("system") == headers[1]:
-        headers.reverse()
-    models = table.column(headers[0])
-    values = number_reader(table).read(table.column(headers[1]), "score")
+    model_header, score_header = _model_and_score(table)
+    if _is_number(score_header) and not model_header.isdigit():
+        raise InputError("The file starts with a score, so it has no header. Add a first line such as model,score.")
+    models = table.column(model_header)
+    values = number_reader(table).read(table.column(score_header), "score")
+    require_filled(table, np.flatnonzero(models.map(lambda text: not clean(text), bool) & ~np.isnan(values)), "model")
+    table.findings.raise_problems()
     _, codes = np.unique(models.map(model_id, object), return_inverse=True)
-    rows, _ = drop_repeats(table, np.arange(len(table)), codes, values, lambda row: quoted(models[row]))
+    rows, _ = drop_repeats(table, np.arange(len(table)), codes, values, lambda row: quoted(models[row]), judges=False)
     table.findings.raise_problems()
     return [
-        ModelScore(model_id(models[row]), clean(models[row]), clean(headers[1])[:40], float(values[row]))
+        ModelScore(model_id(models[row]), clean(models[row]), clean(score_header)[:40], float(values[row]))
         for row in rows.tolist()
         if not np.isnan(values[row])
     ]
+
+
+def _model_and_score(table: Table) -> tuple[str, str]:
+    """The headers of the two columns, told apart by what they hold."""
+    numbers, names = [], []
+    for header in table.headers:
+        texts = [text for text in table.column(header).distinct() if not is_blank(text)]
+        if 2 * sum(map(_is_number, texts)) > len(texts):
+            numbers += [] if is_index(header) else [header]
+        elif texts:
+            names.append(header)
+    if len(names) > 1:
+        names = [name for name in names if "model" in fold(name) or Vocabulary().names("system", [name])]
+    if len(numbers) > 1:
+        numbers = [header for header in numbers if Vocabulary().names("score", [header])]
+    if len(names) != 1 or len(numbers) != 1:
+        raise InputError(
+            f"The file needs two columns, a model and its score, and has {Fields(table, Vocabulary()).shown}. "
+            "Keep one of names and one of numbers, or head them model and score."
+        )
+    return names[0], numbers[0]
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"['+−-]*[.,]?\d[\d.,'’ ]*(e[+-]?\d+)? ?%?", fold(text[:100])) is not None
 
 
 def cross_track(instance: Sequence[ModelScore], ranking: Sequence[ModelScore]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from evaluator.names import LONGEST_NAME, NameIndex, clean, counted, fold, liste
 from evaluator.reading.cells import long_cells
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import Source, read_table
-from evaluator.reading.judges import drop_repeats
+from evaluator.reading.judges import drop_repeats, require_flat
 from evaluator.settings import EvaluatorSettings
 from evaluator.stats.resampling import FEWEST_FOR_INTERVALS
 
@@ -52,8 +52,9 @@ def create(
     if (base is None) == (items_source is None):
         raise InputError("Say where the instructions come from: --responses or --scores, or else --from a benchmark.")
     notes: list[str] = []
+    headers: list[str] = []
     with _naming(gold_source, "gold"):
-        gold = read_gold(gold_source, settings, vocabulary, notes, hard_english=hard_english)
+        gold = read_gold(gold_source, settings, vocabulary, notes, hard_english=hard_english, headers=headers)
     parent, texts = None, None
     if items_source is None:
         parent = _parent(base or "", settings)
@@ -63,6 +64,8 @@ def create(
             fields = Fields(read_table(items_source, settings, vocabulary), vocabulary)
             instructions, system_names, texts = _items(fields, settings, notes, with_texts=responses is not None)
         systems = NameIndex(system_names)
+        headers += fields.table.headers
+    vocabulary.check_choices(list(dict.fromkeys(headers)))
     gold = _match(gold, systems, parent.gold.aliases if parent else {}, notes)
     manifest = folders.Manifest(
         name=name,
@@ -126,6 +129,7 @@ def _items(
     check_size(len(items.names), len(systems.names), limits, "The file")
     texts = None
     if with_texts:
+        require_flat(table, cells.values, "response", cells.rows)
         item_of = items.codes[cells.rows]
 
         def cell(at: int) -> tuple[str, str]:
@@ -137,6 +141,7 @@ def _items(
             item_of * len(systems.names) + systems.codes,
             cells.values.codes.astype(float),
             lambda at: f"the response of {quoted(cell(at)[1])} to {quoted(cell(at)[0])}",
+            judges=False,
         )
         notes += repeats
         responses = {cell(at): text for at in kept.tolist() if is_response(text := cells.values[at])}
@@ -150,6 +155,7 @@ def _items(
 def _instruction_texts(fields: Fields, items: Labels) -> dict[str, str]:
     instructions = dict.fromkeys(items.names, "")
     if column := fields.get("instruction"):
+        require_flat(fields.table, column, "instruction")
         rows = np.flatnonzero(column.map(lambda text: bool(text.strip()), bool))
         wording = pd.factorize(np.array([fold(text) for text in column.distinct()], object))[0][column.codes[rows]]
         firsts, _ = drop_repeats(
@@ -158,6 +164,7 @@ def _instruction_texts(fields: Fields, items: Labels) -> dict[str, str]:
             items.codes[rows],
             wording.astype(float),
             lambda at: f"the text of instruction {quoted(items.names[items.codes[rows[at]]])}",
+            judges=False,
         )
         instructions |= {items.names[items.codes[row]]: column[row] for row in rows[firsts].tolist()}
     return instructions

@@ -1,6 +1,7 @@
 """Reads a gold in any of its forms, recognised by its columns."""
 
 import itertools
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from evaluator.names import fold, letters_and_digits, quoted
 from evaluator.reading.cells import long_cells
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import Source, read_parts, read_table
-from evaluator.reading.judges import drop_repeats, number_reader, require_filled, spellings
+from evaluator.reading.judges import drop_repeats, number_reader, require_filled, require_flat, spellings
 from evaluator.reading.table import Column, Findings, Table
 from evaluator.settings import EvaluatorSettings
 from evaluator.stats.aggregation import pair_wins
@@ -23,6 +24,7 @@ FORMS = (
     "model_a, model_b, winner; or model_a, model_b, wins_a, wins_b, ties"
 )
 LEAST_ELO = 100
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,32 @@ class Labels:
 
     @classmethod
     def of(cls, table: Table, column: Column, what: str, rows: Ints | None = None) -> "Labels":
+        require_flat(table, column, what, rows)
         codes, names = spellings(column)
         if "" in names:
             blank = np.flatnonzero(codes == names.index(""))
             require_filled(table, blank if rows is None else rows[blank], what)
+        # Nothing lists the instructions yet, so a spreadsheet's last line would become one.
+        if what == "instruction id" and fold(names[codes[-1]]) in SUMMARIES and (codes == codes[-1]).sum() == 1:
+            table.findings.problems.append(
+                f"{table.where(len(table) - 1)}: {quoted(names[codes[-1]])} looks like a summary of the rows above. "
+                "Drop the row, or give it another id."
+            )
         order = sorted(range(len(names)), key=lambda at: fold(names[at]))
         return cls(np.argsort(order)[codes], [names[at] for at in order])
 
 
 def read_gold(
-    source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary, notes: list[str], *, hard_english: bool = False
+    source: Source,
+    limits: EvaluatorSettings,
+    vocabulary: Vocabulary,
+    notes: list[str],
+    *,
+    hard_english: bool = False,
+    headers: list[str] | None = None,
 ) -> Gold:
+    """Adds to `notes` what it left out, and to `headers` the columns that it saw."""
+    headers = [] if headers is None else headers
     findings = Findings()
     # Battles are only counted, so no size limit applies to them.
     parts = read_parts(
@@ -52,6 +69,7 @@ def read_gold(
     )
     first = list(itertools.islice(parts, 1))
     if first and Fields(Table(first, findings), vocabulary).has("model_a", "model_b"):
+        headers += first[0].cells.column_names
         counter = BattleCounter(limits, hard_english=hard_english)
         for part in itertools.chain(first, parts):
             counter.add(Fields(Table([part], findings), vocabulary))
@@ -63,6 +81,7 @@ def read_gold(
     if hard_english:
         raise InputError("--hard-english filters Arena's battle log, and this gold holds no battles. Drop it.")
     fields = Fields(read_table(source, limits, vocabulary), vocabulary)
+    headers += fields.table.headers
     per_response = fields.has("instruction_id") or not fields.has("system")
     if per_response and fields.has("system") and letters_and_digits(fields.header("instruction_id") or "") == "id":
         per_response = len(fields["system"].texts) < len(fields.table)  # else `id` only numbers the rows
@@ -73,26 +92,40 @@ def read_gold(
 
 def _per_system(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> Gold:
     table, reader = fields.table, number_reader(fields.table)
-    field = next((name for name in ("rating", "score", "rank") if fields.has(name)), None)
+    forms = sorted(("rating", "score", "rank"), key=lambda name: not fields.is_chosen(name))
+    field = next((name for name in forms if fields.has(name)), None)
     if field is None:
         raise InputError(f"The gold's columns ({fields.shown}) fit no known form. Use {FORMS}.")
     systems = Labels.of(table, fields["system"], "system")
     if len(systems.names) > limits.max_systems:
         raise limits.past("max_systems", "The gold")
     values = reader.read(fields[field], field) * (-1 if field == "rank" else 1)
+    if field == "rating" and (values > LEAST_ELO).any():
+        column = fields[field]
+        table.findings.add(
+            np.flatnonzero(column.map(lambda text: bool(re.fullmatch(r"[1-9]\.\d{3}", text.strip())), bool)),
+            lambda row: f"{table.where(row)}: the rating {quoted(column[row])} looks like thousands. Drop the point.",
+        )
     low, high = np.full((2, len(table)), np.nan)
     if field == "rating" and fields.has("low", "high"):
         low, high = reader.read(fields["low"], "low"), reader.read(fields["high"], "high")
         table.findings.add(np.flatnonzero(low > high), lambda row: f"{table.where(row)}: low is above high. Swap them.")
+    if "" in systems.names:
+        table.findings.raise_problems()
     rows, repeats = drop_repeats(
-        table, np.arange(len(table)), systems.codes, values, lambda row: quoted(systems.names[systems.codes[row]])
+        table,
+        np.arange(len(table)),
+        systems.codes,
+        values,
+        lambda row: quoted(systems.names[systems.codes[row]]),
+        judges=False,
     )
     table.findings.raise_problems()
     kind: GoldKind = "ratings" if field == "rating" else "order"
     if kind == "ratings" and not (values > LEAST_ELO).any():
         raise InputError(
             f"No rating is above {LEAST_ELO}, so these are not on the Elo scale. "
-            "Name the column score to use them as an order."
+            "Remove any thousands separators, or name the column score to use them as an order."
         )
     notes += repeats + [
         f"Left out {quoted(name)}: no {field}."

@@ -5,11 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evaluator.names import clean, fold
+from evaluator.names import clean, fold, quoted
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import Source, read_table
-from evaluator.reading.judges import number_reader, require_filled
+from evaluator.reading.judges import require_filled, require_flat
+from evaluator.reading.table import Table
+from evaluator.reading.values import is_blank
 from evaluator.settings import EvaluatorSettings
+from evaluator.stats.arrays import Floats
+
+MARKS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0", "correct", "right", "pass"), 1.0)
+MARKS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", "incorrect", "wrong", "fail"), 0.0)
 
 
 @dataclass(frozen=True)
@@ -33,39 +39,35 @@ class Question:
 def read_questions(source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary) -> list[Question]:
     fields = Fields(table := read_table(source, limits, vocabulary), vocabulary)
     fields.check_choices()
-    if not fields.has("question") or not (fields.has("answer") or fields.has("response", "correct")):
+    headers = _headers(table, vocabulary)
+    if "question" not in headers or not ("answer" in headers or {"response", "correct"} <= set(headers)):
         raise fields.lacks("question", "answer")
 
-    def texts(name: str, unless: str = "") -> list[str]:
-        """Blank if the column is absent, or is the one that `unless` already took."""
-        header = fields.header(name)
-        if header is None or (unless and header == fields.header(unless)):
+    def texts(name: str) -> list[str]:
+        if name not in headers:
             return [""] * len(table)
-        return list(table.column(header).map(str.strip, object))
+        require_flat(table, column := table.column(headers[name]), name)
+        return list(column.map(str.strip, object))
 
-    questions, answers, sources = texts("question"), texts("answer"), texts("source")
-    responses = texts("response", unless="answer")
-    ids = texts("instruction_id", unless="question")
-    marks = (
-        number_reader(table).read(fields["correct"], "correct", words=True)
-        if fields.has("correct")
-        else np.full(len(table), np.nan)
-    )
-    table.findings.add(
-        np.flatnonzero(~np.isin(marks, (0, 1)) & ~np.isnan(marks)),
-        lambda row: f"{table.where(row)}: write correct as true or false.",
-    )
+    questions, answers, sources, responses = map(texts, ("question", "answer", "source", "response"))
+    ids = [clean(given) or _digest(text) for given, text in zip(texts("instruction_id"), questions, strict=True)]
+    marks = _marks(table, texts("correct"))
+    # An answer written once serves every row of its question.
+    known = {fold(identifier): answer for identifier, answer in zip(ids, answers, strict=True) if answer}
+    answers = [answer or known.get(fold(identifier), "") for identifier, answer in zip(ids, answers, strict=True)]
     require_filled(table, np.flatnonzero([not text for text in questions]), "question")
     require_filled(table, np.flatnonzero(np.array([not text for text in answers]) & np.isnan(marks)), "answer")
     found: dict[str, Question] = {}
     clashes = []
-    for row, (text, answer) in enumerate(zip(questions, answers, strict=True)):
-        identifier = clean(ids[row]) or _digest(text)
+    for row, (identifier, text, answer) in enumerate(zip(ids, questions, answers, strict=True)):
         question = found.setdefault(fold(identifier), Question(identifier, text, answer, clean(sources[row])))
-        if (question.text, question.answer) != (text, answer):
+        if (fold(question.text), fold(question.answer)) != (fold(text), fold(answer)):
             clashes.append(row)
         if responses[row]:
             question.responses.append((responses[row], None if np.isnan(marks[row]) else bool(marks[row])))
+    # Responses would be sampled for these, with nothing to check them against.
+    bare = np.array([not (found[fold(each)].answer or found[fold(each)].responses) for each in ids])
+    require_filled(table, np.flatnonzero(bare & ~np.isnan(marks)), "response")
     table.findings.add(
         clashes,
         lambda row: f"{table.where(row)}: this question came earlier with another text or answer. Keep one.",
@@ -74,6 +76,31 @@ def read_questions(source: Source, limits: EvaluatorSettings, vocabulary: Vocabu
     if len(found) > limits.max_instructions:
         raise limits.past("max_instructions", "The file")
     return [found[key] for key in sorted(found)]
+
+
+def _headers(table: Table, vocabulary: Vocabulary) -> dict[str, str]:
+    """Each field's header. The fields share synonyms, so a header goes to the first that claims it."""
+
+    def claimed(*order: str) -> dict[str, str]:
+        headers: dict[str, str] = {}
+        for name in order:
+            if (header := Fields(table, vocabulary, headers.values()).header(name)) is not None:
+                headers[name] = header
+        return headers
+
+    headers = claimed("question", "correct", "answer", "response", "source", "instruction_id")
+    if "correct" in headers and "response" not in headers:  # what is marked right or wrong is no known answer
+        return claimed("question", "correct", "response", "answer", "source", "instruction_id")
+    return headers
+
+
+def _marks(table: Table, texts: list[str]) -> Floats:
+    marks: Floats = np.array([np.nan if is_blank(text) else MARKS.get(fold(text[:100]), np.inf) for text in texts])
+    table.findings.add(
+        np.flatnonzero(np.isinf(marks)),
+        lambda row: f"{table.where(row)}: write correct as true or false, not {quoted(texts[row])}.",
+    )
+    return marks
 
 
 def _digest(*texts: str) -> str:
