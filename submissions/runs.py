@@ -14,8 +14,9 @@ from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.cells import tokens_spent
 from evaluator.judges.config import JudgeConfig, check_key
 from evaluator.judges.failures import RunStoppedError
-from evaluator.judges.progress import Progress, Trial, Watcher, excerpt
+from evaluator.judges.progress import Progress, Watcher
 from evaluator.judges.run import run_judge
+from evaluator.judges.trial import Trial, excerpt
 from submissions import access, intake
 from submissions.errors import UnavailableError
 from submissions.files import write_durably

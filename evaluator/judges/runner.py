@@ -9,7 +9,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from evaluator.judges.cells import CellStore, Reply
 from evaluator.judges.config import Endpoint
 from evaluator.judges.failures import CallError, Failure, RunStoppedError
-from evaluator.judges.progress import Progress, Trial, Watcher
+from evaluator.judges.progress import Progress, Watcher
+from evaluator.judges.trial import CURES, forecast
 from evaluator.scores import Cause
 from evaluator.track import Call
 
@@ -22,13 +23,6 @@ MOST_FAILED_IN_A_ROW = 12
 UNREADABLE_WINDOW = 150
 GRACE_SECONDS = 15
 UNREADABLE = (Cause.UNREADABLE, Cause.RAN_OUT_OF_TOKENS, Cause.NEITHER_YES_NOR_NO, Cause.REFUSED)
-CURES = {
-    Cause.RAN_OUT_OF_TOKENS: "The model ran out of tokens before its verdict. Raise the token limit (--max-tokens).",
-    Cause.NEITHER_YES_NOR_NO: "Neither yes nor no is among the first token's likeliest. Use numeric or likert.",
-    Cause.PROMPT_TOO_LONG: "The prompts are too long for the model. Give it a longer context.",
-    Cause.UNREADABLE: "No verdict can be read from the replies. Try another realization, template or model.",
-    Cause.REFUSED: "The model refuses to answer. Try another template or model.",
-}
 
 
 class Runner:
@@ -57,13 +51,8 @@ class Runner:
             while not (await asyncio.wait([work], timeout=0.25))[0]:
                 history.append((time.monotonic(), self._done))
                 seconds, done = history[-1][0] - history[0][0], self._done - history[0][1]
-                self._watcher.on_progress(
-                    Progress(
-                        self._done,
-                        self._total,
-                        (self._total - self._done) * seconds / done if done > TRIAL_CALLS else None,
-                    )
-                )
+                left = (self._total - self._done) * seconds / done if done > TRIAL_CALLS else None
+                self._watcher.on_progress(Progress(self._done, self._total, left))
                 if self._watcher.should_stop():
                     self._stop("The run was stopped.")
                     # Calls in flight are paid for, so give them time to land.
@@ -75,13 +64,7 @@ class Runner:
             work.cancel()
             await asyncio.wait([work])
             self._store.record(
-                "failed",
-                sorted(
-                    {
-                        *map(tuple, self._store.fact("failed") or []),
-                        *((call.item, call.slot) for call, _ in self._given_up),
-                    }
-                ),
+                "failed", sorted(self._failed_before() | {(call.item, call.slot) for call, _ in self._given_up})
             )
         self._watcher.on_progress(Progress(self._done, self._total, None))
         if self._stopped and self._done < self._total:
@@ -89,7 +72,7 @@ class Runner:
 
     async def _work(self, pending: list[Call], trial_only: bool) -> None:
         # Calls that failed before are now at the front, where a streak of them would stop every resume. They go last.
-        failed = {tuple(cell) for cell in self._store.fact("failed") or []}
+        failed = self._failed_before()
         pending = sorted(pending, key=lambda call: (call.item, call.slot) in failed)
         if not self._stopped:
             await self._trial(pending)
@@ -105,6 +88,9 @@ class Runner:
             self._stop(f"{len(self._given_up):,} calls keep failing. {self._given_up[-1][1]}")
         for call, message in [] if self._stopped else self._given_up:
             self._keep(call, Reply(None, Cause.CALL_FAILED, message))
+
+    def _failed_before(self) -> set[tuple[str, str]]:
+        return {(item, slot) for item, slot in self._store.fact("failed") or []}
 
     def _pending(self, calls: Sequence[Call]) -> list[Call]:
         answered = self._store.answers()
@@ -138,33 +124,10 @@ class Runner:
             waits = proven or errors[0].failure in (Failure.QUOTA, Failure.RATE_LIMIT)
             raise self._stopped or RunStoppedError(str(errors[0]), failed=not waits)
         causes = Counter(reply.cause for _, reply in tried)
-        self._watcher.on_trial(self._forecast(tried, pending))
+        self._watcher.on_trial(forecast(tried, pending, self._total - self._done, self._endpoint))
         if not proven and not causes[Cause.SCORED] and not self._stopped:
             self._store.forget(*causes)
             raise RunStoppedError(CURES[causes.most_common(1)[0][0]], failed=True)
-
-    def _forecast(self, tried: list[tuple[Call, Reply]], pending: list[Call]) -> Trial:
-        def size(call: Call) -> int:
-            return 500 + sum(map(len, call.fields.values()))  # 500 for the prompt's own words
-
-        paid = [(call, reply) for call, reply in tried if reply.prompt_tokens] or tried
-        left = self._total - self._done
-        characters = sum(map(size, pending)) - sum(size(call) for call, _ in tried)
-        prompt_tokens = characters * sum(reply.prompt_tokens for _, reply in paid) / sum(size(call) for call, _ in paid)
-        completion_tokens = left * sum(reply.completion_tokens for _, reply in paid) / len(paid)
-        warnings = [CURES[cause] for cause in {reply.cause for _, reply in tried} - {Cause.SCORED}]
-        if any(reply.cut for _, reply in tried):
-            warnings.append("The server counts far fewer tokens than were sent, so it cuts prompts. Raise its context.")
-        return Trial(
-            samples=tuple(
-                (reply.raw, reply.cause.label if reply.value is None else f"{reply.value:.4g}") for _, reply in tried
-            ),
-            calls=left,
-            tokens=round(prompt_tokens + completion_tokens),
-            seconds=left * sum(reply.seconds for _, reply in paid) / len(paid) / self._endpoint.concurrency,
-            cost=self._endpoint.cost(prompt_tokens, completion_tokens),
-            warnings=tuple(f"Warning: {warning}" for warning in warnings),
-        )
 
     async def _all(self, calls: Iterable[Call]) -> None:
         running: set[asyncio.Task[None]] = set()
@@ -191,11 +154,12 @@ class Runner:
         try:
             self._keep(call, await self._patiently(call, ATTEMPTS))
         except CallError as error:
-            self._given_up.append((call, str(error)))
-            self._failed_in_a_row += 1
             if error.failure in (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT):
                 self._stop(str(error))
-            elif self._failed_in_a_row >= MOST_FAILED_IN_A_ROW and self._endpoint_is_failing():
+                return
+            self._given_up.append((call, str(error)))
+            self._failed_in_a_row += 1
+            if self._failed_in_a_row >= MOST_FAILED_IN_A_ROW and self._endpoint_is_failing():
                 self._stop(f"Calls keep failing. {error}")
 
     def _endpoint_is_failing(self) -> bool:

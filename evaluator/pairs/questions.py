@@ -36,7 +36,9 @@ class Question:
         return _digest(self.text, self.answer, response)
 
 
-def read_questions(source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary) -> list[Question]:
+def read_questions(
+    source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary, notes: list[str]
+) -> list[Question]:
     fields = Fields(table := read_table(source, limits, vocabulary), vocabulary)
     fields.check_choices()
     headers = _headers(table, vocabulary)
@@ -75,6 +77,7 @@ def read_questions(source: Source, limits: EvaluatorSettings, vocabulary: Vocabu
     table.findings.raise_problems()
     if len(found) > limits.max_instructions:
         raise limits.past("max_instructions", "The file")
+    notes += table.findings.notes
     return [found[key] for key in sorted(found)]
 
 

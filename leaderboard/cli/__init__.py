@@ -1,7 +1,6 @@
 """The `judgeboard` command. Commands import the site and the Hub client only when they need them, as both are slow."""
 
 import logging
-import os
 from collections.abc import Sequence
 
 import typer
@@ -27,7 +26,6 @@ for chore in (operating.tick, operating.sync, operating.verify, operating.modera
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0, with 2 for bad input, or with 1 when something else stopped the work."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     try:
         app(arguments, prog_name="judgeboard")

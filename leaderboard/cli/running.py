@@ -152,7 +152,10 @@ def build(
         model_at(base_url, model, key, temperature),
         model_at(checker_base_url or base_url, checker_model, checker_key, 0),
     )
-    asked = read_questions(questions, EvaluatorSettings.load(), Vocabulary.parse(column or []))
+    notes: list[str] = []
+    asked = read_questions(questions, EvaluatorSettings.load(), Vocabulary.parse(column or []), notes)
+    for note in notes:
+        warn(note)
     with _resumable() as watcher:
         summary = build_pairs(folder, asked, solver, checker, watcher, samples=samples, check=check, name=name)
     print(*summary, f"Wrote {folder}. Use it with --benchmark {folder}.", sep="\n")

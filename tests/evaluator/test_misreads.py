@@ -182,14 +182,14 @@ def test_unclear_model_scores_are_refused(saved, text, cause):
     ],
 )
 def test_known_answers_are_told_from_responses(saved, text, answer, marks):
-    (question,) = read_questions(saved(text), LIMITS, Vocabulary())
+    (question,) = read_questions(saved(text), LIMITS, Vocabulary(), [])
     assert (question.answer, question.responses) == (answer, list(zip("54", marks, strict=True)))
 
 
 @pytest.mark.parametrize(("row", "cause"), [("Q,5,very bad", "true or false"), ("Q,,true", "response is blank")])
 def test_unusable_marks_are_refused(saved, row, cause):
     with pytest.raises(InputError, match=cause):
-        read_questions(saved(f"question,response,correct\n{row}"), LIMITS, Vocabulary())
+        read_questions(saved(f"question,response,correct\n{row}"), LIMITS, Vocabulary(), [])
 
 
 @pytest.mark.parametrize(

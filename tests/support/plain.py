@@ -1,7 +1,5 @@
 """The method written plainly, on SciPy and choix: the oracle for the tests and the baseline for bench/."""
 
-import itertools
-
 import choix
 import numpy as np
 from scipy import stats
@@ -36,10 +34,10 @@ def system_scores(values, tolerance=1e-13):
 
 
 def levels(scores):
+    """Dense ranks, with near ties merged."""
     order, found = np.argsort(scores), np.zeros(len(scores))
-    for lower, higher in itertools.pairwise(order):
-        gap = scores[higher] - scores[lower]
-        found[higher] = found[lower] + (gap > 0 and gap >= 1e-9 * np.nanmax(np.abs(scores)))
+    gaps = np.diff(scores[order])
+    found[order[1:]] = np.cumsum((gaps > 0) & (gaps >= 1e-9 * np.abs(np.nan_to_num(scores)).max()))
     return found
 
 

@@ -1,0 +1,1 @@
+"""Measurements, each against a baseline in the same run. Run one as `python -m bench.NAME`."""

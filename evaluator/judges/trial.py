@@ -1,0 +1,72 @@
+"""What a run's first few replies say about the rest."""
+
+from dataclasses import dataclass
+
+from evaluator.judges.cells import Reply
+from evaluator.judges.config import Endpoint
+from evaluator.names import clean
+from evaluator.scores import Cause
+from evaluator.track import Call
+
+CURES = {
+    Cause.RAN_OUT_OF_TOKENS: "The model ran out of tokens before its verdict. Raise the token limit (--max-tokens).",
+    Cause.NEITHER_YES_NOR_NO: "Neither yes nor no is among the first token's likeliest. Use numeric or likert.",
+    Cause.PROMPT_TOO_LONG: "The prompts are too long for the model. Give it a longer context.",
+    Cause.UNREADABLE: "No verdict can be read from the replies. Try another realization, template or model.",
+    Cause.REFUSED: "The model refuses to answer. Try another template or model.",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A few real replies with what was read from each, and a forecast for the calls still to make."""
+
+    samples: tuple[tuple[str, str], ...]
+    calls: int
+    tokens: int
+    seconds: float
+    cost: float | None
+    warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [f"Trial of {len(self.samples)} calls:"]
+        lines += [f"  {read}  <-  {excerpt(raw)}" for raw, read in self.samples]
+        cost = "" if self.cost is None else f", costing about {self.cost:,.2f}"
+        lines.append(
+            f"Still to do: {self.calls:,} calls, about {self.tokens:,} tokens and {duration(self.seconds)}{cost}."
+        )
+        return "\n".join([*lines, *self.warnings])
+
+
+def excerpt(raw: str) -> str:
+    text = clean(raw)
+    return f"{text[:60]} ... {text[-60:]}" if len(text) > 125 else text or "(empty)"
+
+
+def forecast(tried: list[tuple[Call, Reply]], pending: list[Call], left: int, endpoint: Endpoint) -> Trial:
+    def size(call: Call) -> int:
+        return 500 + sum(map(len, call.fields.values()))  # 500 for the prompt's own words
+
+    paid = [(call, reply) for call, reply in tried if reply.prompt_tokens] or tried
+    characters = sum(map(size, pending)) - sum(size(call) for call, _ in tried)
+    prompt_tokens = characters * sum(reply.prompt_tokens for _, reply in paid) / sum(size(call) for call, _ in paid)
+    completion_tokens = left * sum(reply.completion_tokens for _, reply in paid) / len(paid)
+    warnings = [CURES[cause] for cause in {reply.cause for _, reply in tried} - {Cause.SCORED}]
+    if any(reply.cut for _, reply in tried):
+        warnings.append("The server counts far fewer tokens than were sent, so it cuts prompts. Raise its context.")
+    return Trial(
+        samples=tuple(
+            (reply.raw, reply.cause.label if reply.value is None else f"{reply.value:.4g}") for _, reply in tried
+        ),
+        calls=left,
+        tokens=round(prompt_tokens + completion_tokens),
+        seconds=left * sum(reply.seconds for _, reply in paid) / len(paid) / endpoint.concurrency,
+        cost=endpoint.cost(prompt_tokens, completion_tokens),
+        warnings=tuple(f"Warning: {warning}" for warning in warnings),
+    )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

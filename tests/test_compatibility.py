@@ -1,0 +1,63 @@
+"""What a release stored must open whole in every later one. The fixtures are never regenerated."""
+
+import inspect
+import json
+import shutil
+
+import pytest
+
+import evaluator
+from evaluator.catalog import open_track
+from evaluator.judges.config import JudgeConfig
+from evaluator.judges.progress import Watcher
+from evaluator.judges.run import run_judge
+from evaluator.settings import EvaluatorSettings
+from submissions.verify import verify
+from tests.support.endpoint import stated_quality
+from tests.support.processes import ROOT
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "stored")
+
+
+def check_board(api, stored):
+    expected = json.loads((stored / "expected.json").read_text())
+    api.board.load()
+    assert {name: api.status(receipt)["status"] for name, receipt in expected["receipts"].items()} == expected[
+        "statuses"
+    ]
+    api.board.tick()
+    rows = {row["name"]: row for row in api.rows("tiny")}
+    assert rows["published"]["tau"]["mean"] == pytest.approx(expected["tau"]) and rows["queued"]["ranked"]
+    assert api.rows("quiz", origin="uploaded")[0]["accuracy"]["value"] == 0.75
+    assert api.act(expected["receipts"]["published"], "withdraw").is_success
+
+
+def test_a_home_folder_with_its_dataset_and_benchmarks(open_board, stored):
+    api = open_board("stored/home", benchmarks=[str(stored / "tiny"), str(stored / "quiz")])
+    check_board(api, stored)
+    assert not [found for _, found in verify(api.board) if found]
+
+
+def test_the_two_hub_repos(open_board, stored, hub):
+    for repo, folder in (("team/board", stored / "home/dataset"), ("team/board-state", stored / "state")):
+        files = {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*.*")}
+        hub.add(repo, files, private=repo.endswith("state"))
+    check_board(open_board(dataset="team/board", benchmarks=[str(stored / "tiny"), str(stored / "quiz")]), stored)
+
+
+def test_a_run_file_resumes(stored, endpoint):
+    server, (run_file,) = endpoint(stated_quality), (stored / "home/runs").rglob("*.sqlite")
+    config = JudgeConfig(base_url=server.url, model="paused", realization="numeric")
+    scores = run_judge(open_track(stored / "tiny", EvaluatorSettings()), config, "", run_file, Watcher())
+    assert server.count == 32 - 10 and not scores.causes.any()
+
+
+def test_the_library_keeps_its_names():
+    assert {"InputError", "Report", "create_benchmark", "evaluate"} <= set(evaluator.__all__)
+    inspect.signature(evaluator.evaluate).bind(
+        "scores", benchmark="", name="", realization="", lower_is_better=True, columns={}
+    )
+    inspect.signature(evaluator.create_benchmark).bind("folder", gold="", scores="", responses="", columns={})
