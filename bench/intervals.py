@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 
-from evaluator.stats import aggregation, calibration, kendall, resampling
+from evaluator.stats import aggregation, calibration, kendall, panels, resampling
 from tests.support.simulate import HUMAN_SLOPE
 
 INSTRUCTIONS, SYSTEMS, SPREAD = 500, 60, 72
@@ -52,5 +52,19 @@ def main(trials):
         print(f"{label} judge (tau {tau:.2f}, decisiveness {decisiveness:.2f}), {trials} trials: {shares}", flush=True)
 
 
+def panel_claims(trials):
+    """How often the panel search claims a gain, among 12 judges."""
+    cases = {"pure noise": (0, 0, 1), "one shared bias": (1, 0.5, 0.06), "independent biases": (1, 0, 0.35)}
+    for label, (signal, shared, own) in cases.items():
+        claims = 0
+        for trial in range(trials):
+            random = np.random.default_rng([9, trial])
+            gold = random.normal(0, HUMAN_SLOPE * SPREAD, SYSTEMS)
+            strengths = signal * gold + shared * random.normal(size=SYSTEMS) + own * random.normal(size=(12, SYSTEMS))
+            claims += panels.hold_out(panels.standardised(strengths), gold).is_real_gain
+        print(f"panel search, {label}, {trials} trials: claims a gain in {claims / trials:.1%}", flush=True)
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 300)
+    main(trials := int(sys.argv[1]) if sys.argv[1:] else 300)
+    panel_claims(trials)

@@ -43,7 +43,7 @@ def search(benchmark: SystemBenchmark, results: Sequence[Result]) -> dict[str, A
         "panel_tau": float(held_out.panel.mean()),
         "single_tau": float(held_out.single.mean()),
         "gain": {"value": gain, "low": low, "high": high},
-        "verdict": verdict_of(low, high),
+        "verdict": "gain" if held_out.is_real_gain else "loss" if high < 0 else "unclear",
     }
 
 

@@ -10,6 +10,7 @@ from evaluator.stats.resampling import SEED
 
 LARGEST_PANEL = 5
 SPLITS = 200
+LEAST_GAIN = 0.01
 SHORTLIST = 50
 MOST_PAIRS = 2000
 
@@ -53,14 +54,25 @@ class HeldOut:
     panel: Floats
     single: Floats
     chosen: Ints  # how many splits chose each judge
+    by_system: Floats  # the mean gain on a system's pairs, over the splits that did not see it
 
     @property
     def gain(self) -> tuple[float, float, float]:
-        """The mean gain with its 95% interval. Splits overlap, so the variance is not divided by their number
-        (Nadeau and Bengio 2003, for equal halves)."""
-        gains = self.panel - self.single
-        margin = 1.96 * gains.std(ddof=1) * np.sqrt(1 + 1 / len(gains))
-        return float(gains.mean()), float(gains.mean() - margin), float(gains.mean() + margin)
+        """The mean gain with its 95% interval.
+
+        Splits overlap, so they are no independent evidence. Systems are: this is a U-statistic's error over them,
+        with the variance doubled because each system also helps to choose.
+        """
+        gain = float((self.panel - self.single).mean())
+        margin = float(1.96 * 2 * self.by_system.std(ddof=1) * np.sqrt(2 / len(self.by_system)))
+        return gain, gain - margin, gain + margin
+
+    @property
+    def is_real_gain(self) -> bool:
+        """Clear of zero, large enough to matter, and by a panel that itself beats chance."""
+        (gain, low, _), systems = self.gain, len(self.by_system)
+        chance = 1.96 * np.sqrt(2 * (2 * systems + 5) / (9 * systems * (systems - 1)))
+        return bool(low > 0 and gain >= LEAST_GAIN and self.panel.mean() > chance)
 
 
 def hold_out(strengths: Floats, gold: Floats) -> HeldOut:
@@ -68,12 +80,16 @@ def hold_out(strengths: Floats, gold: Floats) -> HeldOut:
     random = np.random.RandomState(SEED)
     combined = np.empty((2, SPLITS, len(gold)))
     unseen = np.ones((SPLITS, len(gold)), np.uint8)
-    chosen = np.zeros(len(strengths), int)
+    chosen, gained = np.zeros(len(strengths), int), np.zeros(len(gold))
+    gold_signs = kendall.pair_signs(gold)
     for split in range(SPLITS):
         seen = random.permutation(len(gold))[: len(gold) // 2]
         members = choose(strengths[:, seen], gold[seen])
         combined[:, split] = strengths[members].mean(axis=0), strengths[members[0]]
         unseen[split, seen] = 0
         chosen[members] += 1
+        rest = np.flatnonzero(unseen[split])
+        panel_signs, single_signs = (kendall.pair_signs(each[rest]) for each in combined[:, split])
+        gained[rest] += ((panel_signs - single_signs) * gold_signs[np.ix_(rest, rest)]).sum(axis=1) / (len(rest) - 1)
     panel, single = (np.nan_to_num(kendall.taus(each, gold, unseen)) for each in combined)
-    return HeldOut(panel, single, chosen)
+    return HeldOut(panel, single, chosen, gained / unseen.sum(axis=0))

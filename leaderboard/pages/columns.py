@@ -43,7 +43,7 @@ def number(value: float | None, form: str) -> str:
     if value is None:
         return ""
     text = f"{value:,.0f}" if abs(value) >= 1000 else format(value, form)
-    return text.replace("-", "−")
+    return text.replace("-", "−" if text.strip("-0.%") else "")
 
 
 def interval(figure: Estimate | None, form: str) -> str:
@@ -136,6 +136,11 @@ def realization_column() -> Column:
     return fact_column("realization", "Realization", meaning, lambda entry: entry.judge.realization, shown=True)
 
 
+def origin_column() -> Column:
+    meaning = " ".join(f"{label}: {meaning}" for label, meaning in ORIGINS.values())
+    return fact_column("origin", "Origin", meaning, lambda entry: ORIGINS[entry.origin][0], shown=True)
+
+
 def closing_columns(*, with_family: bool) -> list[Column]:
     def amount(key: str, title: str, meaning: str, value: Callable[[Entry], float | None], form: str) -> Column:
         return Column(key, title, meaning, value, lambda entry: Cell(number(value(entry), form)), (key,), shown=False)
@@ -143,7 +148,6 @@ def closing_columns(*, with_family: bool) -> list[Column]:
     def weights(entry: Entry) -> str | None:
         return {True: "open", False: "closed", None: None}[entry.judge.open_weights]
 
-    origins = " ".join(f"{label}: {meaning}" for label, meaning in ORIGINS.values())
     kinds = "Prompted, fine-tuned for judging, several agents, or a reward model."
     return [
         *[fact_column("family", "Family", kinds, lambda entry: family(entry.judge.realization))] * with_family,
@@ -160,5 +164,4 @@ def closing_columns(*, with_family: bool) -> list[Column]:
         fact_column("open_weights", "Weights", "Whether the model's weights can be downloaded, as declared.", weights),
         fact_column("licence", "Licence", "The model's licence, as declared.", lambda entry: entry.licence),
         fact_column("submitter", "Submitter", "The Hub user who owns the row.", lambda entry: entry.submitter),
-        fact_column("origin", "Origin", origins, lambda entry: ORIGINS[entry.origin][0], shown=True),
     ]

@@ -86,12 +86,13 @@ class Page:
         pages = max(1, math.ceil(len(rows) / size))
         number = min(self.view.page, pages)
         shown = rows[(number - 1) * size : number * size]
-        title = f"{self.look.headline}, with its 95% interval"
         return {
             "rows": shown,
             "number": number,
             "pages": pages,
-            "intervals": board.intervals(shown, self.metric, title, self.track.reference_lines, self.look.form),
+            "intervals": board.intervals(
+                shown, self.metric, self.look.headline, self.track.reference_lines, self.look.form
+            ),
             "second": self.look.second_plot(shown),
         }
 

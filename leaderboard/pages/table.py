@@ -31,8 +31,9 @@ class Table:
             for column in self.all_columns
             if column.key in ALWAYS_SHOWN or (column.key in filters.columns if filters.columns else column.shown)
         ]
-        if not any(entry.standings for entry in standings.entries):
-            self.columns = [column for column in self.columns if column.key not in ("rank", "range")]
+        places = [entry.standing(metric) for entry in standings.entries]
+        blank = {"rank": not any(place.rank for place in places), "range": not any(place.best for place in places)}
+        self.columns = [column for column in self.columns if not blank.get(column.key)]
         by_key = {column.key: column for column in self.all_columns}
         self.sorted_by: Column = by_key.get(filters.sort.removeprefix("-"), by_key["headline"])
         self.descending = filters.sort.startswith("-") or filters.sort.removeprefix("-") not in by_key

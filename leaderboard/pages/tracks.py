@@ -47,6 +47,7 @@ class Presentation:
             headline,
             columns.range_column(metric),
             columns.realization_column(),
+            columns.origin_column(),
             *others,
             *columns.closing_columns(with_family=self.by_family),
         ]

@@ -54,9 +54,13 @@ def decisiveness_and_bias(results: Sequence[Result]) -> Figure | None:
                 f"{style.text(row.judge.label)}<br>decisiveness {a:.2f}, bias {b:.3f}"
                 for row, a, b in zip(rows, x, y, strict=True)
             ]
-            traces.append(style.dots(x, y, hover, colour, symbol, name=name))
+            named = style.captions([row.judge.label for row in rows]) if len(shown) <= 8 else {}
+            traces.append(style.dots(x, y, hover, colour, symbol, name=name, **named))
     tallest = max(row.value("bias") or 0 for row in shown)
     traces.append(style.line([1, 1], [0, 1.1 * tallest], style.GREY, "dot", name="As decisive as people"))
     return style.figure(
-        traces, style.log_axis("Decisiveness"), {"title": "Bias (lower is better)", "rangemode": "tozero"}, 440
+        traces,
+        style.log_axis("Decisiveness", [1, *(row.value("decisiveness") or 1 for row in shown)]),
+        {"title": "Bias (lower is better)", "rangemode": "tozero"},
+        440,
     )

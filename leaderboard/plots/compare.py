@@ -22,7 +22,9 @@ def _heat_map(values: list[list[float | None]], columns: list[str], rows: list[s
         "y": 1,
         "yanchor": "top",
     }
-    crowded = len(columns) > 8 or max(map(len, columns)) > 14
+    crowded = len(columns) * max(map(len, columns)) > 70
+    if len(columns) <= 12:
+        heat["texttemplate"] = "%{z:.2f}"
     x = style.named_axis(columns, range=[-0.5, len(columns) - 0.5], tickangle=-60 if crowded else 0, side="bottom")
     height = style.rows_height(len(rows)) + (min(6 * max(map(len, columns)), 200) if crowded else 0)
     return style.figure(
@@ -39,23 +41,22 @@ def bias_map(found: Json) -> Figure:
 
 
 def correlations(found: Json, key: str, title: str) -> Figure:
-    return _heat_map(
-        found[key],
-        found["judges"],
-        found["judges"],
-        title,
-        colorscale=style.DIVERGING,
-        zmin=-1,
-        zmax=1,
-        reversescale=True,
-    )
+    # Judges' rankings nearly always agree in sign, and then the whole scale goes to their differences.
+    all_positive = all(value is None or value > 0 for row in found[key] for value in row)
+    both_ways = {"colorscale": style.DIVERGING, "zmin": -1, "zmax": 1, "reversescale": True}
+    scale = {"colorscale": [[0, "#f2f6fa"], [1, "#0072B2"]]} if all_positive else both_ways
+    return _heat_map(found[key], found["judges"], found["judges"], title, **scale)
 
 
 def model_grid(grid: list[Json], title: str, number_format: str) -> Figure:
     grid = grid[:MOST_MODELS]
     ways = sorted({way for row in grid for way in row["values"]})[:20]
     values = [[row["values"].get(way) for way in ways] for row in grid]
-    shown = {"colorscale": style.SEQUENTIAL, "texttemplate": f"%{{z:{number_format}}}", "textfont": {"size": 11}}
+    shown = {
+        "colorscale": style.SEQUENTIAL,
+        "texttemplate": f"%{{z:{number_format}}}",
+        "textfont": {"size": 11, "color": "#1b2430"},
+    }
     figure = _heat_map(values, ways, [row["model"] for row in grid], title, **shown)
     figure["layout"]["meta"]["least_width"] = 280 + 56 * len(ways)
     return figure
@@ -86,7 +87,7 @@ def frontier(points: list[Json], x_title: str, y_title: str, number_format: str)
         )
     return style.figure(
         traces,
-        style.log_axis(x_title),
+        style.log_axis(x_title, [point["x"] for point in points]),
         {"title": y_title, "tickformat": number_format.replace("3f", "2f").replace("1%", "0%")},
     )
 
@@ -115,5 +116,23 @@ def cross_track(points: list[Json], x_title: str, *, as_share: bool) -> Figure:
             "line": {"width": 1.5, "color": colour},
         }
         traces.append(trace)
-    x = {"title": style.text(x_title)} | ({"tickformat": ".0%"} if as_share else {})
+    tops = {point["name"]: point for point in sorted(points, key=lambda point: point["tau"])}
+    if len(tops) <= 12:  # each model is named once, above its highest point
+        across, up = ([point[key] for point in tops.values()] for key in ("instance", "tau"))
+        traces.append(
+            style.dots(
+                across,
+                up,
+                [],
+                "rgba(0,0,0,0)",
+                size=14,
+                hoverinfo="skip",
+                showlegend=False,
+                **style.captions(list(tops)),
+            )
+        )
+    x: Json = {"title": style.text(x_title)} | ({"tickformat": ".0%"} if as_share else {})
+    least, most = (extreme(point["instance"] for point in points) for extreme in (min, max))
+    room = (most - least) / 5 or abs(most) / 10 or 1  # for the names
+    x["range"] = [least - room, most + room]
     return style.figure(traces, x, {"title": "System-ranking tau"}, 420, showlegend=True)

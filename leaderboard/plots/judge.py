@@ -57,7 +57,9 @@ def _ranking(found: Json, systems: list[str]) -> Figure:
         among([at for at in range(last) if at not in found["misplaced"]], style.BLUE, "circle", "A system"),
         among(found["misplaced"], style.VERMILION, "diamond", "Most misplaced"),
     ]
-    axis = {"range": [last + max(0.5, last / 30), 1 - max(0.5, last / 30)]} | ({"dtick": 1} if last <= 12 else {})
+    step = 1 if last <= 12 else 5 * (last // 40 + 1)
+    ticks = {"tickvals": sorted({1, *range(step, last + 1, step)})}
+    axis = {"range": [last + max(0.5, last / 30), 1 - max(0.5, last / 30)]} | ticks
     return style.figure(traces, axis | {"title": "People's rank"}, axis | {"title": "The judge's rank"})
 
 
@@ -146,4 +148,4 @@ def _instructions(found: Json, _: list[str]) -> Figure:
     )
     hover = [f"{size} instructions: {tau:.3f}" for size, tau in zip(sizes, taus, strict=True)]
     mean = style.dots(sizes, taus, hover, style.BLUE, size=7, mode="lines+markers", name="Mean")
-    return style.figure([band, mean], style.log_axis("Instructions"), {"title": "Tau"}, 300)
+    return style.figure([band, mean], style.log_axis("Instructions", sizes), {"title": "Tau"}, 300)

@@ -17,7 +17,7 @@ BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, GREY = (
     "#8b929c",
 )
 DIVERGING = [[0, "#0072B2"], [0.5, "#f2f2f2"], [1, "#D55E00"]]
-SEQUENTIAL = [[0, "#f2f6fa"], [1, "#0072B2"]]
+SEQUENTIAL = [[0, "#f2f6fa"], [1, "#56B4E9"]]
 # By Result.group.
 GROUPS = (
     ("Ranked", BLUE, "circle"),
@@ -47,6 +47,7 @@ def figure(
     def axis(options: Mapping[str, Any]) -> dict[str, Any]:
         return {
             "automargin": True,
+            "ticklabelstandoff": 4,
             "zeroline": False,
             **options,
             "title": {"text": options.get("title", ""), "standoff": 8},
@@ -116,6 +117,14 @@ def error_bars(
     return {"type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 0}
 
 
-def log_axis(title: str) -> dict[str, Any]:
-    steps = [step * 10.0**power for power in range(-3, 6) for step in (1, 3)]
+def log_axis(title: str, values: Sequence[float]) -> dict[str, Any]:
+    spread = max(values) / min(values)
+    marks = (1, 3) if spread > 30 else (1, 2, 5) if spread > 5 else (1, 1.2, 1.5, 2, 3, 4, 5, 7)
+    steps = [mark * 10.0**power for power in range(-4, 7) for mark in marks]
     return {"title": title, "type": "log", "tickvals": steps, "ticktext": [f"{step:g}" for step in steps]}
+
+
+def captions(labels: Sequence[str]) -> dict[str, Any]:
+    """Names beside dots, for a plot with few of them."""
+    shown = {"mode": "markers+text", "text": [text(label, 26) for label in labels], "textposition": "top center"}
+    return shown | {"textfont": {"size": 10}, "cliponaxis": False}
