@@ -4,6 +4,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+import pyarrow as pa
+
 from evaluator.scores import Scores
 from submissions.dataset import layout
 from submissions.dataset.card import write_card
@@ -60,6 +62,7 @@ class Dataset:
         with self._lock:
             self.snapshot = Snapshot(self._repo.commit(files, base.head, message), standings, loaded=True)
             self._keep_copy(tables)
+        pa.default_memory_pool().release_unused()  # or each publication's buffers would stay resident
 
     def packed_scores(self, entry: Entry) -> bytes:
         return self._repo.read(entry.scores_path or "", self.snapshot.head.revision)
