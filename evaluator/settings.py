@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from evaluator.errors import InputError
@@ -23,6 +23,11 @@ class EvaluatorSettings(BaseSettings):
     max_judges: PositiveInt = 100
     max_systems: PositiveInt = 1000
     max_instructions: PositiveInt = 100_000
+
+    @field_validator("home", "mirror")
+    @classmethod
+    def _expanded(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser()
 
     @classmethod
     def load(cls, **overrides: Any) -> Self:

@@ -1,17 +1,14 @@
-"""Copies the private state to the private repo and back, and decides which board may write.
+"""Copies the private state to the private repo and back.
 
-`state.json` names the writer. A site that starts takes over by committing its own name there. The board that loses
-stops, and leaves whatever it had not yet copied in `handover/`, where the writer picks it up. A command that is run
-from another home folder only borrows the repos: it gives them back, or the site takes them back when the loan ends.
+Only the writer changes `state.json`. A board that has been replaced leaves whatever it had not yet copied in
+`handover/`, where the writer picks it up.
 """
 
-import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from pydantic import BaseModel
 from pydantic_core import from_json
 
 from evaluator.errors import InputError, check_format
@@ -23,21 +20,17 @@ from submissions.dataset.repo import Files, Head
 from submissions.errors import ConflictError, UnavailableError
 from submissions.home import Home
 from submissions.records import Submission
+from submissions.writer import Lease, Writer
 
 FORMAT = 1
 STATE = "state.json"
 FILES_A_COMMIT = 90
 SQUASH_AFTER = 25
 LONGEST_POLL = 15
-LOAN_SECONDS = 300
 
 
-class State(BaseModel):
+class State(Lease):
     format: int = FORMAT
-    writer: str | None = None
-    since: float = 0  # when the site that writes, or lends, started
-    lender: str | None = None
-    lent_until: float = 0
     budget_full_at: float = 0
     commits: int = 0  # since the history was last squashed
     submissions: Sequence[Submission] = ()
@@ -45,47 +38,23 @@ class State(BaseModel):
 
 class Backup:
     def __init__(self, home: Home, repo: HubRepo, budget: CommitBudget, runs_active: Callable[[], bool]) -> None:
-        self._home, self._queue, self._repo, self._budget, self._runs_active = (
-            home,
-            home.queue,
-            repo,
-            budget,
-            runs_active,
-        )
-        with self._queue.transaction():
-            self._me: str = self._queue.fact("board") or secrets.token_hex(6)
-            self._queue.record("board", self._me)
+        self._home, self._queue, self._repo, self._budget = home, home.queue, repo, budget
+        self._runs_active = runs_active
+        self.writer = Writer(home.queue)
         self._head: Head | None = None
         self._remote = State()
-        self._claiming = False
-        self._started: float | None = None  # a site has one, and a command does not
         self._polled = self._committed = -float("inf")
         self._checkpointed = time.monotonic()
 
-    @property
-    def is_writer(self) -> bool:
-        return self._head is not None and self._remote.writer == self._me
-
-    @property
-    def belongs_to_another(self) -> bool:
-        return (self._remote.lender or self._remote.writer) not in (None, self._me)
-
-    def take_over(self) -> None:
-        """Makes this site the writer at the next sync, unless one that started later already is."""
-        self._claiming, self._started = True, time.time()
-        self._queue.record("standby", False)
-
     def borrow(self) -> None:
         """Makes this command the writer at the next sync, until `give_back`."""
-        if self.belongs_to_another and self._budget.left < 3:
+        if self.writer.is_another and self._budget.left < 3:
             raise UnavailableError("The board's commits for this hour are used up. Try again in a few minutes.")
-        self._claiming = not self.is_writer
+        self.writer.claiming = not self.writer.is_me
 
     def give_back(self) -> None:
-        self._claiming = False
-        self._retrying(
-            lambda: self._push(final=True, giving_back=True) if self.is_writer and self._remote.lender else None
-        )
+        self.writer.claiming = False
+        self._retrying(lambda: self._push(final=True, giving_back=True) if self.writer.has_borrowed else None)
 
     def pull(self) -> None:
         with self._home.lock("backup"):
@@ -97,19 +66,17 @@ class Backup:
         Returns whether it reached the Hub at all.
         """
         clock = time.monotonic()
-        may_commit = final or (
-            self._budget.left >= 1 and (now or clock - self._committed >= self._budget.gathering_seconds)
-        )
+        gathered = now or clock - self._committed >= self._budget.gathering_seconds
+        may_commit = final or (gathered and self._budget.left >= 1)
         checkpoint_due = clock - self._checkpointed >= self._home.settings.checkpoint_interval
         poll_due = clock - self._polled >= min(self._home.settings.interval, LONGEST_POLL)
-        if not (
-            now or final or poll_due or (may_commit and (self._claiming or checkpoint_due or self._queue.unsynced()))
-        ):
+        commit_due = may_commit and (self.writer.claiming or checkpoint_due or self._queue.unsynced())
+        if not (now or final or poll_due or commit_due):
             return False
 
         def step() -> None:
             # A board that is closing must not take the repos from one that is not.
-            if may_commit and (self.is_writer or (self._claiming and not (final and self.belongs_to_another))):
+            if may_commit and (self.writer.is_me or (self.writer.claiming and not (final and self.writer.is_another))):
                 self._push(final=final, checkpoints=checkpoint_due)
             elif final or (may_commit and self._home.standby and not self._runs_active()):
                 self._hand_over()
@@ -154,35 +121,7 @@ class Backup:
             for path in sorted(path for path in head.files if path.startswith("handover/")):
                 self._absorb(self._read(path, head).submissions)
             self._head = head
-        self._settle_who_writes()
-
-    def _settle_who_writes(self) -> None:
-        remote = self._remote
-        overtaken = (
-            self._claiming and self._started is not None and self.belongs_to_another and remote.since > self._started
-        )
-        if (overtaken or (self.is_writer and not remote.lender)) and not self._queue.fact("has_written"):
-            self._queue.record("has_written", True)
-        unclaimed = remote.writer is None or (remote.lender == self._me and time.time() > remote.lent_until)
-        self._claiming = not (self.is_writer or overtaken) and (
-            self._claiming or (unclaimed and self._started is not None)
-        )
-        standby = not (self.is_writer or self._claiming or unclaimed) and bool(self._queue.fact("has_written"))
-        if standby != self._home.standby:
-            self._queue.record("standby", standby)
-
-    def _next_writer(self, *, giving_back: bool) -> State:
-        remote = self._remote
-        if giving_back:
-            return State(writer=remote.lender, since=remote.since)
-        if self._started is None and self.belongs_to_another:
-            return State(
-                writer=self._me,
-                since=remote.since,
-                lender=remote.lender or remote.writer,
-                lent_until=time.time() + LOAN_SECONDS,
-            )
-        return State(writer=self._me, since=self._started or remote.since)
+        self.writer.observe(self._remote)
 
     def _read(self, path: str, head: Head) -> State:
         try:
@@ -217,8 +156,8 @@ class Backup:
         submissions = self._queue.newest()
         files, saved = self._new_files(submissions, running_too=final or checkpoints)
         handovers = [path for path in self._head.files if path.startswith("handover/")]
-        state = self._next_writer(giving_back=giving_back)
-        changes_hands = (state.writer, state.lender) != (self._remote.writer, self._remote.lender)
+        lease = self.writer.next_lease(giving_back=giving_back)
+        changes_hands = (lease.writer, lease.lender) != (self._remote.writer, self._remote.lender)
         if not (files or handovers or changes_hands or self._queue.unsynced()):
             return
         uploads = {path for each in submissions for path in each.uploads.values()}
@@ -231,12 +170,10 @@ class Backup:
         )
         squash = self._remote.commits >= SQUASH_AFTER and self._budget.left >= 3 and not final
         commits = 0 if squash else self._remote.commits + 1
-        state = state.model_copy(
-            update={"budget_full_at": self._budget.full_at, "commits": commits, "submissions": submissions}
-        )
+        state = State(**dict(lease), budget_full_at=self._budget.full_at, commits=commits, submissions=submissions)
         if self._commit(files, {STATE: state.model_dump_json().encode()} | dict.fromkeys(handovers), stale, final):
-            self._remote, self._claiming = state, False
-            self._settle_who_writes()
+            self._remote, self.writer.claiming = state, False
+            self.writer.observe(self._remote)
             self._landed(submissions, saved)
             if squash:
                 self._repo.squash()
@@ -246,7 +183,9 @@ class Backup:
         files, saved = self._new_files(self._queue.newest(), running_too=True)
         if submissions or files:
             note = {
-                f"handover/{self._me}-{time.time_ns()}.json": State(submissions=submissions).model_dump_json().encode()
+                f"handover/{self.writer.name}-{time.time_ns()}.json": State(submissions=submissions)
+                .model_dump_json()
+                .encode()
             }
             if self._commit(files, note, [], final=True):
                 self._landed(submissions, saved)
@@ -294,4 +233,4 @@ class Backup:
             self._queue.record(f"saved {stem}", cells)
 
     def _checkpoint_path(self, stem: str) -> str:
-        return f"{stem}.{self._me}.parquet"
+        return f"{stem}.{self.writer.name}.parquet"

@@ -77,10 +77,8 @@ class Board:
 
     def health(self) -> dict[str, Any]:
         waiting, oldest = self.home.queue.waiting()
-        last_pass, problems = (
-            self.home.queue.fact("last_pass"),
-            [each.message for each in list(self._troubles.values())],
-        )
+        last_pass = self.home.queue.fact("last_pass")
+        problems = [each.message for each in list(self._troubles.values())]
         return {
             "status": "standby" if self.home.standby else "degraded" if problems else "ok",
             "problems": [STANDBY] * self.home.standby + list(dict.fromkeys(problems)),
@@ -98,7 +96,7 @@ class Board:
 
     def wait_until_restored(self) -> bool:
         """False if the board closed, or stood down, before it had read the queue and become the writer."""
-        while self._backup and not self._backup.is_writer:
+        while self._backup and not self._backup.writer.is_me:
             if self.closing.wait(HEARTBEAT) or self.home.standby:
                 return False
         return True
@@ -114,7 +112,7 @@ class Board:
     def serving(self, chores: Mapping[Callable[[], None], float] | None = None) -> Iterator[None]:
         """Works on a schedule until the block ends, then saves everything. `chores` repeat at their own intervals."""
         if self._backup:
-            self._backup.take_over()
+            self._backup.writer.take_over()
         try:
             self.load()
             if not self._backup and not self.dataset.snapshot.standings:
@@ -146,9 +144,9 @@ class Board:
         self.home.check_accepting()
         if self._backup:
             # The site that owns the repos has a run's key and its latest cells, so runs are left to it.
-            with_runs &= not self._backup.belongs_to_another
+            with_runs &= not self._backup.writer.is_another
             runs_wait = with_runs and any(each.wants_calls for each in self.home.queue.with_status(*WAITING))
-            if not (runs_wait or self._backup.is_writer or self._publisher.has_work(self.dataset.snapshot)):
+            if not (runs_wait or self._backup.writer.is_me or self._publisher.has_work(self.dataset.snapshot)):
                 return
             self._backup.borrow()
         try:
@@ -179,13 +177,13 @@ class Board:
         if self._backup is None:
             return True
         self._backup.pull()
-        return self._backup.is_writer and self._budget.left >= 1
+        return self._backup.writer.is_me and self._budget.left >= 1
 
     def _publish_if_due(self) -> bool:
         changes, now = self.home.queue.fact("changes", 0), time.monotonic()
         if changes == self._seen_changes and now < self._next_pass:
             return False
-        if self._backup and not self.home.standby and not self._backup.is_writer:
+        if self._backup and not self.home.standby and not self._backup.writer.is_me:
             return False
         # Publications wait half as long as backups, so that neither starves the other of commits.
         if self._backup and (self._budget.left < 1 or now - self._published < self._budget.gathering_seconds / 2):
@@ -199,7 +197,7 @@ class Board:
         return True
 
     def _start_runs(self) -> bool:
-        if self._backup is None or self._backup.is_writer:
+        if self._backup is None or self._backup.writer.is_me:
             self._runs.start_due()
         return True
 

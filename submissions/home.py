@@ -25,7 +25,7 @@ STANDBY = "Another board has taken over this dataset, so this one no longer acce
 
 class Home:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.path = settings, settings.home.expanduser().resolve()
+        self.settings, self.path = settings, settings.home.resolve()
         self.tracks: dict[str, Track] = {}
         for benchmark in settings.benchmarks:
             track = open_track(benchmark, settings)

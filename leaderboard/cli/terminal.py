@@ -1,5 +1,6 @@
 """Printing. People's text is never read as markup."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ from leaderboard.pages.tracks import PRESENTATIONS
 from submissions.dataset.entries import Entry
 from submissions.files import write_durably
 
-TABLE_FORMATS = (".csv", ".tsv", ".jsonl", ".parquet")
+TABLE_FORMATS = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
 
 
 def warn(message: str) -> None:
@@ -96,8 +97,10 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         content = frame.to_parquet(index=False)
-    elif suffix == ".jsonl":
-        content = frame.to_json(orient="records", lines=True, double_precision=15).encode()
+    elif suffix in (".json", ".jsonl"):
+        # Not to_json, which rounds floats.
+        lines = map(json.dumps, frame.astype(object).where(frame.notna(), None).to_dict("records"))
+        content = ("[" + ",\n".join(lines) + "]\n" if suffix == ".json" else "\n".join(lines) + "\n").encode()
     else:
         content = frame.to_csv(index=False, sep="\t" if suffix == ".tsv" else ",").encode()
     write_durably(path, content)

@@ -177,7 +177,7 @@ def test_a_judgebench_file_gets_a_row_and_a_point_across_tracks(page, open_site,
     expect(page.locator("#jb-cross-track")).to_be_visible()
     draw_every_plot(page)
     points = page.locator("#jb-cross-track .jb-plot").evaluate(
-        "plot => plot.data.filter(t => t.hovertext).flatMap(t => t.x.map((x, i) => [t.hovertext[i], x, t.y[i]]))"
+        "plot => plot.data.filter(t => t.name).flatMap(t => t.x.map((x, i) => [t.hovertext[i], x, t.y[i]]))"
     )
     assert [point[1:] for point in points if point[0].startswith("My InternLM")] == [
         [pytest.approx(0.6343, abs=1e-4), 0.717]

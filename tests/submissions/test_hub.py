@@ -394,7 +394,7 @@ def test_a_board_that_never_got_to_write_does_not_displace_its_successor(on_hub,
 
 
 def test_a_site_takes_the_repos_back_from_a_command_that_died(on_hub, hub, file_of, monkeypatch):
-    monkeypatch.setattr(backup, "LOAN_SECONDS", 2)
+    monkeypatch.setattr("submissions.writer.LOAN_SECONDS", 2)
     monkeypatch.setattr(backup.Backup, "give_back", lambda _: None)
     site, laptop = on_hub("site"), on_hub("laptop")
     with site.board.serving():
