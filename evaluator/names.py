@@ -71,5 +71,7 @@ class NameIndex:
         return fitting.pop() if len(fitting) == 1 else -1
 
     def nearest(self, name: str) -> str:
-        closest = difflib.get_close_matches(fold(name[:LONGEST_NAME]), self._positions, n=1, cutoff=0)
+        wanted = fold(name[:LONGEST_NAME])
+        dated = [known for known in self._positions if re.fullmatch(rf"{re.escape(wanted)}-[\d-]{{4,}}", known)]
+        closest = dated or difflib.get_close_matches(wanted, self._positions, n=1, cutoff=0)
         return self.names[self._positions[closest[0]]]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
-from evaluator.benchmarks.folder import Manifest
+from evaluator.benchmarks.folder import BUILTIN, Manifest
 from evaluator.benchmarks.reported import reported_results
 from evaluator.errors import InputError
 from evaluator.reading.columns import Fields
@@ -49,6 +49,7 @@ class Track(ABC):
     def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
         self.folder, self.manifest, self.settings = folder, manifest, settings
         self.name = manifest.name
+        self.builtin = folder.parent == BUILTIN
 
     @property
     @abstractmethod

@@ -4,7 +4,7 @@ import hmac
 import time
 from dataclasses import dataclass, field
 
-from evaluator.names import quoted
+from evaluator.names import fold, quoted
 from submissions.errors import RefusalError
 from submissions.home import Home
 from submissions.records import Submission, hash_token
@@ -67,9 +67,10 @@ def check_names_free(home: Home, submission: Submission) -> None:
         for other in home.queue.holding(*claim[:2]):
             same_owner = submission.owner is not None and submission.owner == other.owner
             if other.id != submission.id and (not same_owner or claim in other.held_names):
+                name = submission.details.name if fold(submission.details.name) == claim[1] else claim[1]
                 raise RefusalError(
                     409,
-                    f"The name {quoted(claim[1])} is taken on {claim[0]}, by submission {other.id}. "
+                    f"The name {quoted(name)} is taken on {claim[0]}, by submission {other.id}. "
                     "Choose another name or, if that one is yours, replace it with its token.",
                 )
 

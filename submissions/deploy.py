@@ -63,6 +63,7 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
         if "JUDGEBOARD_OPERATORS" not in api.get_space_variables(space):
             api.add_space_variable(space, "JUDGEBOARD_OPERATORS", api.whoami()["name"])
 
+    first_operator = Step("Make you the operator, unless the Space has one", name_first_operator)
     seen = "private" if private else "public"
     return [
         Step(
@@ -79,7 +80,7 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
             lambda: api.add_space_secret(space, "HF_TOKEN", get_token() or ""),
         ),
         *(Step(f"Set {name}={value}", set_variable(name)) for name, value in variables.items() if value),
-        Step("Make you the operator, unless the Space has one", name_first_operator),
+        *([] if variables["JUDGEBOARD_OPERATORS"] else [first_operator]),
         *(
             Step(f"Upload {folder} as {path}, texts included", upload_benchmark(path))
             for path, folder in folders.items()

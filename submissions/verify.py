@@ -36,11 +36,10 @@ def verify(board: Board) -> Iterator[tuple[str, list[str]]]:
 
 
 def _differences(published: Entry, again: Entry) -> list[str]:
+    if published.signature != again.signature:
+        return [f"its signature is {published.signature}, but the benchmark or method here gives {again.signature}"]
     metric = next(iter(again.figures))
-    was, now = (
-        entry.model_copy(update={"standings": {}}).to_row(metric) | {"signature": entry.signature}
-        for entry in (published, again)
-    )
+    was, now = (entry.model_copy(update={"standings": {}}).to_row(metric) for entry in (published, again))
     found = [
         f"{name} is published as {was.get(name)}, and recomputes to {value}"
         for name, value in now.items()

@@ -5,18 +5,18 @@ import random
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
 
 from evaluator.judges.cells import CellStore, Reply
 from evaluator.judges.config import Endpoint
 from evaluator.judges.failures import CallError, Failure, RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
-from evaluator.judges.trial import CURES, forecast
+from evaluator.judges.trial import CURES, TRIAL_CALLS, forecast, trial_sample
 from evaluator.scores import Cause
 from evaluator.track import Call
 
 Ask = Callable[[Call], Awaitable[Reply]]
 
-TRIAL_CALLS = 5
 TRIAL_ATTEMPTS, ATTEMPTS, RATE_LIMITED_ATTEMPTS = 4, 6, 30
 FIRST_WAIT = 0.25
 MOST_FAILED_IN_A_ROW = 12
@@ -98,8 +98,7 @@ class Runner:
 
     async def _trial(self, pending: list[Call]) -> None:
         proven = self._store.any_scored()
-        # From different items, so that one long or odd item does not decide the trial.
-        sample = list({call.item: call for call in pending[:2000]}.values())[:TRIAL_CALLS]
+        sample = trial_sample(pending)
         tried: list[tuple[Call, Reply]] = []
         errors: list[CallError] = []
 
@@ -124,8 +123,10 @@ class Runner:
             waits = proven or errors[0].failure in (Failure.QUOTA, Failure.RATE_LIMIT)
             raise self._stopped or RunStoppedError(str(errors[0]), failed=not waits)
         causes = Counter(reply.cause for _, reply in tried)
-        self._watcher.on_trial(forecast(tried, pending, self._total - self._done, self._endpoint))
-        if not proven and not causes[Cause.SCORED] and not self._stopped:
+        hopeless = not proven and not causes[Cause.SCORED] and not self._stopped
+        trial = forecast(tried, pending, self._total - self._done, self._endpoint)
+        self._watcher.on_trial(replace(trial, warnings=()) if hopeless else trial)
+        if hopeless:
             self._store.forget(*causes)
             raise RunStoppedError(CURES[causes.most_common(1)[0][0]], failed=True)
 

@@ -8,10 +8,11 @@ from evaluator.names import clean
 from evaluator.scores import Cause
 from evaluator.track import Call
 
+TRIAL_CALLS = 5
 CURES = {
     Cause.RAN_OUT_OF_TOKENS: "The model ran out of tokens before its verdict. Raise the token limit (--max-tokens).",
     Cause.NEITHER_YES_NOR_NO: "Neither yes nor no is among the first token's likeliest. Use numeric or likert.",
-    Cause.PROMPT_TOO_LONG: "The prompts are too long for the model. Give it a longer context.",
+    Cause.PROMPT_TOO_LONG: "The prompts are too long for the model. Use a model or server with a longer context.",
     Cause.UNREADABLE: "No verdict can be read from the replies. Try another realization, template or model.",
     Cause.REFUSED: "The model refuses to answer. Try another template or model.",
 }
@@ -43,10 +44,19 @@ def excerpt(raw: str) -> str:
     return f"{text[:60]} ... {text[-60:]}" if len(text) > 125 else text or "(empty)"
 
 
-def forecast(tried: list[tuple[Call, Reply]], pending: list[Call], left: int, endpoint: Endpoint) -> Trial:
-    def size(call: Call) -> int:
-        return 500 + sum(map(len, call.fields.values()))  # 500 for the prompt's own words
+def size(call: Call) -> int:
+    return 500 + sum(map(len, call.fields.values()))  # 500 for the prompt's own words
 
+
+def trial_sample(pending: list[Call]) -> list[Call]:
+    """From different items, so that one odd item does not decide the trial. The shortest call is among them, so that a
+    trial fails for length only if every call would."""
+    spread = list({call.item: call for call in pending[:2000]}.values())[: TRIAL_CALLS - 1]
+    candidates = (*spread, min(pending, key=size), *pending[:TRIAL_CALLS])
+    return list({(call.item, call.slot): call for call in candidates}.values())[:TRIAL_CALLS]
+
+
+def forecast(tried: list[tuple[Call, Reply]], pending: list[Call], left: int, endpoint: Endpoint) -> Trial:
     paid = [(call, reply) for call, reply in tried if reply.prompt_tokens] or tried
     characters = sum(map(size, pending)) - sum(size(call) for call, _ in tried)
     prompt_tokens = characters * sum(reply.prompt_tokens for _, reply in paid) / sum(size(call) for call, _ in paid)

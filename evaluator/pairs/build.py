@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +124,11 @@ def _ask(
     watcher: Watcher,
     read: Callable[[str, bool], Reading],
 ) -> list[tuple[float | None, str]]:
-    endpoint = model.endpoint
+    endpoint, show = model.endpoint, watcher.on_trial
+    # The values here only mark a usable reply, and would read as marks for it.
+    watcher = replace(
+        watcher, on_trial=lambda trial: show(replace(trial, samples=tuple((raw, "reply") for raw, _ in trial.samples)))
+    )
 
     async def run(store: CellStore) -> None:
         client = Client(endpoint, model.key, None, endpoint.max_tokens or TOKEN_LIMIT)

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -11,7 +13,6 @@ from leaderboard.cli.terminal import warn
 from submissions.errors import UnavailableError
 
 app = typer.Typer(
-    help="The leaderboard of LLM judges as system rankers.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -22,6 +23,19 @@ app.add_typer(benchmarks.app, name="benchmark")
 app.add_typer(running.pairs_app, name="pairs")
 for chore in (operating.tick, operating.sync, operating.verify, operating.moderate, operating.deploy):
     app.command(rich_help_panel="For operators")(chore)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"judgeboard {version('judgeboard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Prints the version.")] = False,
+) -> None:
+    """The leaderboard of LLM judges as system rankers."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -63,7 +63,8 @@ def sync(benchmark: options.Benchmarks = None) -> None:
     steps = []
     for step in syncing.sync(board.home):
         steps.append(step)
-        warn(f"[{step.number}/{step.total}] {step.title}: {'FAILED. ' * step.failed}{step.outcome}")
+        counter = f"[{step.number}/{step.total}] " if step.number else ""
+        warn(f"{counter}{step.title}: {'FAILED. ' * step.failed}{step.outcome}")
     warn("Evaluating and publishing...")
     board.tick(with_runs=False)
     rows = [
@@ -121,17 +122,17 @@ def moderate(
     board = _board(benchmark)
     board.load()
     if action == "list":
-        print_table(
-            ["Id", "Name", "Evidence"],
-            [(each.id, each.details.name, each.reason or "") for each in board.home.queue.with_status("held")],
-        )
+        if held := board.home.queue.with_status("held"):
+            print_table(["Id", "Name", "Evidence"], [(each.id, each.details.name, each.reason or "") for each in held])
+        else:
+            print("Nothing is held.")
         return
     actions.act(
         board.home, Actor(at_the_machine=True), submission_id, action, validated(actions.Request, {"reason": reason})
     )
     board.tick(with_runs=False)
     if submission := board.home.queue.get(submission_id):
-        print(f"{submission.details.name}: {submission.status}")
+        print(f"{submission.details.name}: {submission.status}. {submission.reason or ''}".strip())
 
 
 def deploy(

@@ -92,7 +92,7 @@ def submit(
         print(json.dumps(receipt, indent=2))
         return
     print(*receipt["notes"], "Received and queued.", f"id: {receipt['id']}", sep="\n")
-    if receipt["token"]:
+    if not replaces:
         print(
             f"token: {receipt['token']}\nKeep the token: it is shown only once, and lets you retry, "
             f"replace or withdraw."

@@ -95,8 +95,11 @@ def run(
     )
     track, key = open_track(benchmark, EvaluatorSettings.load()), options.key_from(api_key_env)
     check_output(out)
+    run_file = out.with_name(f"{out.name}.run.sqlite")
+    if out.exists() and out.stat().st_size and not run_file.exists():
+        raise InputError(f"{out} already exists, and no run wrote it. Choose another --out, or delete it first.")
     with _resumable() as watcher:
-        scores = run_judge(track, config, key, out.with_name(f"{out.name}.run.sqlite"), watcher, trial_only=trial)
+        scores = run_judge(track, config, key, run_file, watcher, trial_only=trial)
     if trial:
         return
     write_table(track.to_table([scores]).to_pandas(), out)

@@ -58,7 +58,7 @@ class Table:
         frame = self.standings.frame(self.rows, self.metric)
         if not self.filters.columns or frame.columns.empty:
             return frame
-        return frame[[*(field for column in self.columns for field in column.fields), "id"]]
+        return frame[[*(field for column in self.columns for field in column.fields), "ranked", "reason", "id"]]
 
     def report(self) -> dict[str, object]:
         judges = [entry.to_dict(self.metric) for entry in self.rows]

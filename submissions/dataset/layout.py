@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,7 @@ class Standings:
     entries: tuple[Entry, ...]
     comparisons: dict[str, Any]
     checksum: str = ""
+    builtin: bool = True
 
     def frame(self, entries: Sequence[Entry] | None = None, metric: str | None = None) -> pd.DataFrame:
         shown = self.entries if entries is None else entries
@@ -57,7 +58,9 @@ class Snapshot:
 
 def rank(track: Track, entries: Sequence[Entry], checksum: str = "") -> Standings:
     ranked = with_standings(entries, track.metrics)
-    return Standings(track.name, track.signature(), track.metrics, tuple(ranked), track.compare(ranked), checksum)
+    return Standings(
+        track.name, track.signature(), track.metrics, tuple(ranked), track.compare(ranked), checksum, track.builtin
+    )
 
 
 def write_standings(track: Track, entries: Sequence[Entry]) -> tuple[Standings, dict[str, bytes]]:
@@ -80,9 +83,7 @@ def write_standings(track: Track, entries: Sequence[Entry]) -> tuple[Standings, 
         f"results/{name}.parquet": results.getvalue(),
         f"comparisons/{name}.json": json.dumps(standings.comparisons, allow_nan=False).encode(),
     }
-    standings = Standings(
-        name, standings.signature, standings.metrics, ranked, standings.comparisons, _checksum(*files.values())
-    )
+    standings = replace(standings, checksum=_checksum(*files.values()))
     return standings, files | {f"leaderboard/{name}.parquet": standings.frame().to_parquet(index=False)}
 
 
@@ -93,6 +94,7 @@ def write_manifest(standings: Mapping[str, Standings]) -> bytes:
             "metrics": each.metrics,
             "judges": len(each.entries),
             "checksum": each.checksum,
+            "builtin": each.builtin,
         }
         for name, each in standings.items()
     }
@@ -141,7 +143,13 @@ def _read_standings(name: str, listed: dict[str, Any], read: Callable[[str], byt
         for at, (result, diagnostics, sketch) in enumerate(rows)
     )
     return Standings(
-        name, listed["signature"], tuple(listed["metrics"]), entries, json.loads(comparisons), listed["checksum"]
+        name,
+        listed["signature"],
+        tuple(listed["metrics"]),
+        entries,
+        json.loads(comparisons),
+        listed["checksum"],
+        listed["builtin"],
     )
 
 

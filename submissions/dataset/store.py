@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
+from evaluator.errors import InputError
 from evaluator.scores import Scores
 from submissions.dataset import layout
 from submissions.dataset.card import write_card
@@ -41,6 +42,7 @@ class Dataset:
 
                 self.snapshot = layout.read_snapshot(head, read, self.snapshot)
                 self._keep_copy(fetched)
+            self._check_golds()
             return self.snapshot
 
     def publish(
@@ -69,6 +71,16 @@ class Dataset:
 
     def scores(self, entry: Entry) -> Scores:
         return self._home.tracks[entry.benchmark].unpack(self.packed_scores(entry))[0]
+
+    def _check_golds(self) -> None:
+        """A forgotten flag must not put a built-in gold back, and rewrite every result."""
+        for name, track in self._home.tracks.items():
+            standings = self.snapshot.standings.get(name)
+            if standings and not standings.builtin and track.builtin and name not in self._home.settings.benchmarks:
+                raise InputError(
+                    f"This board's {name} comes from a benchmark folder. Give that folder with --benchmark DIR, "
+                    f"or go back to the built-in one with --benchmark {name}."
+                )
 
     def _keep_copy(self, files: Mapping[str, bytes]) -> None:
         if self._copy and files:

@@ -347,3 +347,14 @@ def test_cells_that_always_fail_cannot_block_a_resume(run, large, endpoint):
     server.script, server.count = stated_quality, 0
     run(server, large)
     assert server.count == 60
+
+
+def test_a_trial_fails_for_length_only_if_no_prompt_fits(run, endpoint):
+    server = endpoint(lambda seen: error(413) if "word" in seen.fenced[1] else stated_quality(seen))
+    assert set(run(server).causes.ravel()) == {Cause.SCORED, Cause.PROMPT_TOO_LONG}
+
+
+def test_a_run_never_overwrites_someone_elses_file(tmp_path, endpoint):
+    (out := tmp_path / "scores.csv").write_text("mine")
+    command = ("run", "--base-url", endpoint(stated_quality).url, "--model", "m", "--realization", "numeric")
+    assert "already exists" in judgeboard(*command, "--out", out, status=2).stderr and out.read_text() == "mine"

@@ -278,3 +278,14 @@ def test_a_full_queue_refuses_clearly(open_board, file_of):
     api.submit(file_of(1), "first")
     refusal = api.post_file(file_of(2), "second")
     assert refusal.status_code == 429 and "queue is full" in refusal.json()["error"]
+
+
+def test_a_forgotten_flag_does_not_undo_a_changed_gold(arena, tmp_path):
+    gold = arena.benchmark.gold
+    pd.DataFrame({"system": gold.systems, "rank": range(60)}).to_csv(tmp_path / "gold.csv")
+    creating = ("benchmark", "create", tmp_path / "new", "--from", "arena-hard", "--name", "arena-hard")
+    judgeboard(*creating, "--gold", tmp_path / "gold.csv")
+    judgeboard("tick", "--benchmark", tmp_path / "new")
+    assert "comes from a benchmark folder" in judgeboard("tick", status=2).stderr
+    judgeboard("tick", "--benchmark", "arena-hard")
+    assert arena.signature() in (tmp_path / "home/dataset/manifest.json").read_text()
