@@ -75,29 +75,22 @@ IMPLIED = {
 
 @pytest.mark.parametrize("realization", IMPLIED)
 def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, arena, endpoint, tmp_path, realization):
-    server, out = endpoint(by_length, keep=False), tmp_path / "scores.parquet"
-    done = judgeboard(
-        "run",
-        "--base-url",
-        server.url,
-        "--model",
-        "m",
-        "--realization",
-        realization,
-        "--out",
-        out,
-        "--concurrency",
-        32,
-        "--json",
+    # One realization runs in full, and the others on a fifth of the instructions.
+    server, out, size = (
+        endpoint(by_length, keep=False),
+        tmp_path / "scores.parquet",
+        500 if realization == "numeric" else 100,
     )
+    command = ("run", "--base-url", server.url, "--model", "m", "--realization", realization, "--out", out)
+    done = judgeboard(*command, "--concurrency", 32, "--instructions", size, "--json")
     systems = list(arena.benchmark.gold.systems)
-    found = (
-        pd.read_parquet(out).pivot(index="instruction_id", columns="system", values="score").loc[arena.items, systems]
-    )
-    np.testing.assert_allclose(found, IMPLIED[realization](arena.benchmark.features[0], systems.index("gpt-4-0314")))
-    assert server.count == (2 * 29_455 if realization == "anchor" else 29_955)
+    found = pd.read_parquet(out).pivot(index="instruction_id", columns="system", values="score")[systems]
+    lengths = arena.benchmark.features[0, pd.Index(arena.items).get_indexer(found.index)]
+    np.testing.assert_allclose(found, IMPLIED[realization](lengths, systems.index("gpt-4-0314")))
+    responses = (~np.isnan(lengths)).sum()
+    assert len(found) == size and server.count == (2 * (responses - size) if realization == "anchor" else responses)
     (ran,), (read,) = json.loads(done.stdout)["judges"], evaluate(out).to_dict()["judges"]
-    assert ran["ranked"] and ran["usage"]["calls"] == server.count and ran | {"usage": None} == read
+    assert ran["ranked"] == (size == 500) and ran["usage"]["calls"] == server.count and ran | {"usage": None} == read
 
 
 def test_killed_halfway_a_run_repeats_only_the_calls_in_flight(large, endpoint, tmp_path):

@@ -19,7 +19,7 @@ OPERATORS = {
 
 
 async def slowly(seen):
-    await asyncio.sleep(0.1)
+    await asyncio.sleep(0.3)
     return stated_quality(seen)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import io
+import json
 import shutil
 import time
 from contextlib import ExitStack
@@ -189,7 +190,7 @@ def test_an_idle_board_commits_nothing_and_sigterm_flushes(on_hub, open_site, hu
 
 def test_a_second_board_takes_over_with_no_row_lost_and_no_call_paid_twice(on_hub, hub, file_of, endpoint):
     async def slowly(seen):
-        await asyncio.sleep(0.15)
+        await asyncio.sleep(0.5)
         return stated_quality(seen)
 
     server = endpoint(slowly)
@@ -394,6 +395,9 @@ def test_a_board_that_never_got_to_write_does_not_displace_its_successor(on_hub,
 
 
 def test_a_site_takes_the_repos_back_from_a_command_that_died(on_hub, hub, file_of, monkeypatch):
+    def lenders():
+        return [json.loads(files["state.json"])["lender"] for _, files in list(hub.commits) if "state.json" in files]
+
     monkeypatch.setattr("submissions.writer.LOAN_SECONDS", 2)
     monkeypatch.setattr(backup.Backup, "give_back", lambda _: None)
     site, laptop = on_hub("site"), on_hub("laptop")
@@ -401,9 +405,9 @@ def test_a_site_takes_the_repos_back_from_a_command_that_died(on_hub, hub, file_
         assert site.board.wait_until_restored()
         receipt = laptop.submit(file_of(1), "mine")
         laptop.board.tick()
-        wait_for(lambda: site.board.home.standby)
-        wait_for(lambda: not site.board.home.standby)
+        wait_for(lambda: lenders()[-1] is None and not site.board.home.standby)
         site.wait(site.submit(file_of(2), "later"))
+    assert site.board.home.queue.fact("board") in lenders()
     assert published(hub) == ["later", "mine"] and site.status(receipt)["status"] == "published"
 
 
