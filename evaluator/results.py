@@ -31,6 +31,12 @@ def estimate(value: float, resampled: Floats | None = None) -> Estimate | None:
     return Estimate(value=value, low=low, high=high)
 
 
+def figure_fields(path: str) -> tuple[str, str, str]:
+    """The columns of a flat table that hold a figure and the ends of its interval."""
+    name = path.removeprefix("categories.").replace(".", "_")
+    return name, f"{name}_low", f"{name}_high"
+
+
 def verdict_of(low: float | None, high: float | None) -> str:
     """What a difference's interval allows one to say."""
     if low is None or high is None:
@@ -100,9 +106,8 @@ class Result(BaseModel, frozen=True, arbitrary_types_allowed=True):
         rank, best, worst = self.standing(metric)
         row = {"rank": rank, "rank_best": best, "rank_worst": worst} | self._identity()
         for path, figure in self.figures.items():
-            column = path.removeprefix("categories.").replace(".", "_")
             bounds = (figure.value, figure.low, figure.high) if figure else (None, None, None)
-            row |= dict(zip((column, f"{column}_low", f"{column}_high"), bounds, strict=True))
+            row |= dict(zip(figure_fields(path), bounds, strict=True))
         return row
 
     def _identity(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from evaluator.judges.runner import GRACE_SECONDS
 from submissions.budget import CommitBudget
 from submissions.dataset.hub import HubRepo
 from submissions.dataset.repo import Files, Head
-from submissions.errors import ConflictError, UnavailableError
+from submissions.errors import UnavailableError, retrying_conflicts
 from submissions.home import Home
 from submissions.records import Submission
 from submissions.writer import Lease, Writer
@@ -102,15 +102,12 @@ class Backup:
                     store.merge(content)
 
     def _retrying(self, step: Callable[[], None]) -> None:
+        def afresh() -> None:
+            self._pull()
+            step()
+
         with self._home.lock("backup"):
-            for attempts_left in reversed(range(4)):
-                self._pull()
-                try:
-                    return step()
-                except ConflictError:
-                    if not attempts_left:
-                        raise
-        return None
+            retrying_conflicts(afresh)
 
     def _pull(self) -> None:
         head, self._polled = self._repo.head(), time.monotonic()

@@ -1,6 +1,13 @@
 """Refusals beyond bad input, each with its HTTP status."""
 
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
 from evaluator.errors import InputError
+
+Outcome = TypeVar("Outcome")
+CONFLICT_RETRIES = 3
 
 
 class RefusalError(InputError):
@@ -15,3 +22,13 @@ class UnavailableError(Exception):
 
 class ConflictError(UnavailableError):
     """Someone else committed first."""
+
+
+def retrying_conflicts(step: Callable[[], Outcome], pause: float = 0) -> Outcome:
+    """`step` must read the repo again before it commits."""
+    for _ in range(CONFLICT_RETRIES):
+        try:
+            return step()
+        except ConflictError:
+            time.sleep(pause)
+    return step()

@@ -104,8 +104,9 @@ def accept_endpoint(
     if replaces:
         benchmarks = benchmarks or access.owned(home, actor, replaces).benchmarks
     key, tracks = check_key(key), check_endpoint(home, benchmarks, config)
-    for track in tracks if details.own_system else ():
-        track.check_own_system(details.own_system or "")
+    if details.own_system:
+        for track in tracks:
+            track.check_own_system(details.own_system)
     names = tuple(track.name for track in tracks)
     draft = Submission(id="", origin="run", benchmarks=names, details=details, endpoint=config, needs_key=bool(key))
     return _accept(home, actor, draft, [Judge(name=details.name, realization=config.realization)], replaces, key=key)

@@ -16,7 +16,7 @@ from submissions import measuring, screening
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
 from submissions.dataset.store import Dataset
-from submissions.errors import ConflictError, UnavailableError
+from submissions.errors import UnavailableError, retrying_conflicts
 from submissions.home import Home
 from submissions.records import UNFINISHED, WAITING, Submission
 
@@ -64,14 +64,7 @@ class Publisher:
     def run(self) -> bool:
         """Returns whether it published anything; more may then be waiting."""
         with self._home.lock("publish"):
-            for attempts_left in reversed(range(4)):
-                try:
-                    return self._pass()
-                except ConflictError:
-                    if not attempts_left:
-                        raise
-                    time.sleep(0.2)
-        return False
+            return retrying_conflicts(self._pass, pause=0.2)
 
     def settle(self, snapshot: Snapshot) -> None:
         """Marks as published whatever the dataset already holds."""

@@ -14,6 +14,8 @@ Origin = Literal["run", "uploaded", "imported", "baseline", "reported"]
 WAITING: tuple[Status, ...] = ("queued", "running")
 UNFINISHED: tuple[Status, ...] = (*WAITING, "paused", "held")
 
+REACHED_HUB = {True: "It has reached the Hub.", False: "This has not reached the Hub yet.", None: None}
+
 Claim = tuple[str, str, str]  # benchmark, folded name, realization
 
 

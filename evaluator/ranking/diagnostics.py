@@ -49,7 +49,7 @@ def _distribution(fit: Fit) -> Json:
         "values": positions.tolist(),
         "counts": counts.tolist(),
         "binned": binned,
-        "ties": float(1 - aggregation.pair_wins(fit.values).sum() / comparisons),
+        "ties": float(1 - fit.wins.sum() / comparisons),
         "unscored": unscored_by_cause(fit.scores.causes[fit.benchmark.answered]),
     }
 

@@ -45,8 +45,12 @@ class Fit:
         return strengths
 
     @cached_property
+    def wins(self) -> Floats:
+        return aggregation.pair_wins(self.values)
+
+    @cached_property
     def judged(self) -> Floats:
-        return calibration.win_shares(aggregation.pair_wins(self.values))
+        return calibration.win_shares(self.wins)
 
     @cached_property
     def decisiveness(self) -> float:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from evaluator.errors import InputError
 from leaderboard.cli import options
 from submissions.errors import UnavailableError
+from submissions.records import REACHED_HUB
 
 NOT_IN_THE_FORM = ("file", "server", "token", "send_hub_token", "as_json")
 SendHubToken = Annotated[
@@ -49,9 +50,7 @@ def call(
 
 
 def print_status(status: dict[str, Any]) -> None:
-    on_hub = {True: "It has reached the Hub.", False: "This has not reached the Hub yet.", None: None}[
-        status["reached_hub"]
-    ]
+    on_hub = REACHED_HUB[status["reached_hub"]]
     print(
         *filter(
             None,

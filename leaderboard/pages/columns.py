@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evaluator.realizations import family
-from evaluator.results import Estimate
+from evaluator.results import Estimate, figure_fields
 from submissions.dataset.entries import Entry
 
 ORIGINS = {
@@ -67,8 +67,7 @@ def figure_column(
         figure = entry.figures.get(path) if headline else None
         return Cell(number(value(entry), form), interval(figure, form), entry.caveats.get(path, ""), figure)
 
-    field = path.removeprefix("categories.").replace(".", "_")
-    fields = (field, f"{field}_low", f"{field}_high")
+    fields = figure_fields(path)
     return Column(
         "headline" if headline else path, title, meaning, value, cell, fields, shown, best_is_high=best_is_high
     )

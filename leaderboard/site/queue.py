@@ -9,6 +9,7 @@ from leaderboard.routes.schemas import SubmissionStatus
 from leaderboard.site.parts import Form, actor, html, live, outcome, refusing, text
 from submissions import access, actions
 from submissions.home import Home
+from submissions.records import REACHED_HUB
 
 OWNER_BUTTONS = {
     "status": "Show status",
@@ -53,9 +54,7 @@ def queue_tab(home: Home) -> None:
                 )
             submission = access.find(home, wanted)
             status = SubmissionStatus.of(home, submission, for_owner=who.owns(submission))
-            on_hub = {True: "It has reached the Hub.", False: "This has not reached the Hub yet.", None: None}[
-                status.reached_hub
-            ]
+            on_hub = REACHED_HUB[status.reached_hub]
             return outcome(
                 f"{status.name}: {status.status}",
                 lines=list(filter(None, (status.reason, status.progress, on_hub))),
