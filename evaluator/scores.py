@@ -39,6 +39,10 @@ class Usage(BaseModel, frozen=True):
     latency: float | None = None
     cut_prompts: int = 0
 
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
 
 class Judge(BaseModel, frozen=True):
     """Who scored, and how."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
-from evaluator.errors import InputError, check_format
+from evaluator.errors import check_format
 from evaluator.judges.cells import CellStore
 from evaluator.judges.runner import GRACE_SECONDS
 from submissions.budget import CommitBudget
@@ -86,10 +86,8 @@ class Backup:
             self._checkpointed = clock
         return True
 
-    def upload(self, path: str) -> bytes:
-        if self._head and path not in self._head.files:
-            raise InputError("Its stored scores are gone. Replace the submission with its file.")
-        return self._repo.read(path, None)
+    def upload(self, path: str) -> bytes | None:
+        return None if self._head and path not in self._head.files else self._repo.read(path, None)
 
     def restore_run(self, stem: str, run_file: Path) -> None:
         """Adds the cells that any board has saved for a run."""

@@ -52,7 +52,11 @@ class _Draft:
 
 class Publisher:
     def __init__(
-        self, home: Home, dataset: Dataset, fetch_upload: Callable[[str], bytes] | None, may_write: Callable[[], bool]
+        self,
+        home: Home,
+        dataset: Dataset,
+        fetch_upload: Callable[[str], bytes | None] | None,
+        may_write: Callable[[], bool],
     ) -> None:
         self._home, self._queue, self._dataset = home, home.queue, dataset
         self._fetch_upload, self._may_write = fetch_upload, may_write
@@ -208,6 +212,6 @@ class Publisher:
         try:
             return (self._home.path / path).read_bytes()
         except FileNotFoundError:
-            if self._fetch_upload is None:
-                raise InputError("Its stored scores are gone. Replace the submission with its file.") from None
-            return self._fetch_upload(path)
+            if self._fetch_upload and (packed := self._fetch_upload(path)):
+                return packed
+            raise InputError("Its stored scores are gone. Replace the submission with its file.") from None

@@ -146,5 +146,4 @@ def tokens_spent(run_file: Path) -> int:
     if not run_file.exists():
         return 0
     with closing(CellStore(run_file)) as store:
-        usage = store.usage()
-    return usage.prompt_tokens + usage.completion_tokens
+        return store.usage().tokens

@@ -28,8 +28,7 @@ UNREADABLE = (Cause.UNREADABLE, Cause.RAN_OUT_OF_TOKENS, Cause.NEITHER_YES_NOR_N
 class Runner:
     def __init__(self, ask: Ask, store: CellStore, endpoint: Endpoint, watcher: Watcher, spent: int = 0) -> None:
         self._ask, self._store, self._endpoint, self._watcher = ask, store, endpoint, watcher
-        usage = store.usage()
-        self._tokens = spent + usage.prompt_tokens + usage.completion_tokens
+        self._tokens = spent + store.usage().tokens
         self._done = self._total = self._failed_in_a_row = 0
         self._allowed = float(endpoint.concurrency)
         self._slowed_at = 0.0

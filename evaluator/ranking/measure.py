@@ -79,7 +79,7 @@ def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
         figures[f"tau.{name}"] = found = estimate(kendall.tau(fit.system_scores(name), fit.gold), resampled)
         if found and found.low is not None and resampled is not None:
             resamples[f"tau.{name}"] = resampled.astype(np.float32)
-    fitted = fit.beta and with_intervals and not np.isnan(fit.decisiveness)
+    fitted = with_intervals and not np.isnan(fit.decisiveness)
     resampled = fit.beta.resampled(fit.values, fit.weights, fit.system_counts) if fit.beta and fitted else None
     figures["decisiveness"] = estimate(fit.decisiveness, resampled)
     figures["bias"] = None if np.isnan(fit.biases).all() else Estimate(value=float(np.nanstd(fit.biases)))

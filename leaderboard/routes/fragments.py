@@ -44,10 +44,12 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
             return render("error.html", message=str(error))
 
     def own_panel(page: Page) -> dict[str, Any] | str | None:
+        if page.view.view != "panel" or page.view.judge:
+            return None
         members = [
             entry for member in dict.fromkeys(page.view.members) if (entry := page.find(member)) and not entry.reported
         ]
-        if page.view.view != "panel" or page.view.judge or len(members) < 2:
+        if len(members) < 2:
             return None
         try:
             return page.track.combine([board.dataset.scores(entry) for entry in members])
