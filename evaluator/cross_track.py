@@ -37,8 +37,8 @@ def model_scores(results: Sequence[Result], metric: str) -> list[ModelScore]:
     ]
 
 
-def read_model_scores(source: Source, limits: EvaluatorSettings) -> list[ModelScore]:
-    """A file of models and their scores on another benchmark, whatever its headers."""
+def read_model_scores(source: Source, limits: EvaluatorSettings, notes: list[str]) -> list[ModelScore]:
+    """A file of models and their scores on another benchmark, whatever its headers. Adds to `notes`."""
     table = read_table(source, limits.model_copy(update={"max_rows": 10_000, "max_unpacked_mb": 10}))
     model_header, score_header = _model_and_score(table)
     if _is_number(score_header) and not model_header.isdigit():
@@ -48,8 +48,11 @@ def read_model_scores(source: Source, limits: EvaluatorSettings) -> list[ModelSc
     require_filled(table, np.flatnonzero(models.map(lambda text: not clean(text), bool) & ~np.isnan(values)), "model")
     table.findings.raise_problems()
     _, codes = np.unique(models.map(model_id, object), return_inverse=True)
-    rows, _ = drop_repeats(table, np.arange(len(table)), codes, values, lambda row: quoted(models[row]), judges=False)
+    rows, repeats = drop_repeats(
+        table, np.arange(len(table)), codes, values, lambda row: quoted(models[row]), judges=False
+    )
     table.findings.raise_problems()
+    notes += [*table.findings.notes, *repeats]
     return [
         ModelScore(model_id(models[row]), clean(models[row]), clean(score_header)[:40], float(values[row]))
         for row in rows.tolist()

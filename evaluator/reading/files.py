@@ -33,6 +33,8 @@ Source = Path | pd.DataFrame
 
 # Past any comment or Markdown fence, so that such a line is named as the fault.
 JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\n\s*)*(\{\s*["}\']|\[\s*([\[{\]]|$))')
+# The first record of an array, up to the second one's first key.
+FLAT_RECORD = re.compile(r'\s*\[\s*\{\s*("\w+")(?:"(?:[^"\\]|\\.)*"|[^"{}\[])*(?P<between>\}\s*,\s*\{\s*\1)')
 
 
 def read_table(source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary | None = None) -> Table:
@@ -96,21 +98,27 @@ def _member_parts(
         if guessed:
             findings.notes.append(f"The file is not UTF-8, and was read as {encoding}. Check any accented names.")
         with member.path.open(encoding=encoding) as file:
-            is_json = JSON_START.match(file.read(4096)) is not None
+            is_json = JSON_START.match(start := file.read(4096)) is not None
             file.seek(0)
-            _check_line_count(member.path, is_json, limits)
+            _check_row_count(member.path, _record_separator(start) if is_json else None, limits)
             yield from json_parts(file, findings) if is_json else delimited_parts(file, vocabulary, findings)
 
 
-def _check_line_count(path: Path, is_json: bool, limits: EvaluatorSettings) -> None:
-    """Refuses too many rows before any is parsed, where lines are surely rows."""
+def _record_separator(start: str) -> bytes:
+    """What stands between two records of a JSON file, and inside none."""
+    found = FLAT_RECORD.match(start)
+    return found["between"].encode() if found else b"\n{"
+
+
+def _check_row_count(path: Path, separator: bytes | None, limits: EvaluatorSettings) -> None:
+    """Refuses too many rows before any is parsed, where they can surely be counted. By default, a row is a line."""
     if path.stat().st_size < limits.max_rows:
         return
     lines = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):
-            if is_json:
-                lines += block.count(b"\n{")
+            if separator:
+                lines += block.count(separator)
             elif b'"' not in block or not any(line.count(b'"') % 2 for line in block.split(b"\n")[1:-1]):
                 lines += block.count(b"\n")
             else:

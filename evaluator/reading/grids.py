@@ -25,6 +25,7 @@ SHEET_ROWS = 2**20
 PART_CELLS = 100_000
 PART_CHARACTERS = 8_000_000
 LARGEST_STRING_TABLE = 100_000_000
+UNCALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 Row = tuple[int, list[str]]
 
@@ -61,6 +62,8 @@ def sheet_parts(path: Path, limits: EvaluatorSettings, vocabulary: Vocabulary, f
             LARGEST_STRING_TABLE
         ):
             raise InputError("The workbook holds too much text to open. Save it as CSV or Parquet.")
+        # A program that writes formulas saves a blank or a 0 as each result, and asks the spreadsheet to work them out.
+        calculated = not UNCALCULATED.search(archive.read("xl/workbook.xml"))
 
     def rows(sheet: "openpyxl.worksheet.worksheet.Worksheet") -> Iterator[Row]:
         sheet.reset_dimensions()  # some writers record a wrong size
@@ -78,7 +81,7 @@ def sheet_parts(path: Path, limits: EvaluatorSettings, vocabulary: Vocabulary, f
         return max((_header_fit(cells, vocabulary)[0] for _, cells in top), default=0)
 
     with path.open("rb") as file:
-        workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        workbook = openpyxl.load_workbook(file, read_only=True, data_only=calculated)
         fits = {sheet: fit(sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"}
         best = [sheet for sheet, found in fits.items() if found == max(fits.values())]
         if len(best) > 1 and fits[best[0]]:
@@ -86,7 +89,20 @@ def sheet_parts(path: Path, limits: EvaluatorSettings, vocabulary: Vocabulary, f
             raise InputError(f"The sheets {titles} each hold a table. Keep one, or join them with a judge column.")
         if len(fits) > 1:
             findings.notes.append(f"Read the sheet {quoted(best[0].title)} only.")
-        yield from _parts(rows(best[0]), vocabulary, findings, "row", "")
+        read = rows(best[0]) if calculated else _noting_formulas(rows(best[0]), findings)
+        yield from _parts(read, vocabulary, findings, "row", "")
+
+
+def _noting_formulas(rows: Iterator[Row], findings: Findings) -> Iterator[Row]:
+    for line, cells in rows:
+        yield line, cells
+        if any(cell.startswith("=") for cell in cells):
+            findings.notes.append(
+                f"Formulas that were never calculated were read as text (first: row {line}). "
+                "To use their results, open the workbook in a spreadsheet and save it."
+            )
+            break
+    yield from rows
 
 
 def _lines(file: TextIO) -> Iterator[str]:

@@ -42,7 +42,10 @@ def evaluate(
         check_output(report, (".html",))
     elif instance_scores:
         raise InputError("--instance-scores is plotted in the report. Add --report out.html.")
-    instance = read_model_scores(instance_scores, settings) if instance_scores else None
+    notes: list[str] = []
+    instance = read_model_scores(instance_scores, settings, notes) if instance_scores else None
+    for note in notes:
+        warn(f"{instance_scores}: {note}")
     reading = ReadOptions(
         name=name, realization=realization, lower_is_better=lower_is_better, vocabulary=Vocabulary.parse(column or [])
     )

@@ -79,10 +79,10 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
     @router.post("/cross-track")
     def cross_track(request: Request, file: UploadFile) -> Response:
         def build() -> str:
+            notes: list[str] = []
             with on_disk(file) as path:
-                return render(
-                    "cross_track.html", cross=page_of(request).cross_track(read_model_scores(path, home.settings))
-                )
+                instance = read_model_scores(path, home.settings, notes)
+            return render("cross_track.html", cross=page_of(request).cross_track(instance), file_notes=notes)
 
         return HTMLResponse(or_error(build))
 

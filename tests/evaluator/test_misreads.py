@@ -3,13 +3,14 @@
 import io
 import json
 import re
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from evaluator import InputError, create_benchmark
+from evaluator import InputError, create_benchmark, evaluate
 from evaluator.benchmarks.gold_files import read_gold
 from evaluator.cross_track import read_model_scores
 from evaluator.pairs.answers import is_correct
@@ -76,6 +77,32 @@ def test_a_column_is_read_as_written(saved, content, header, texts):
 def test_a_table_is_refused_with_its_cause(saved, content, cause):
     with pytest.raises(InputError, match=re.escape(cause)):
         read_table(saved(content()), LIMITS).findings.raise_problems()
+
+
+def test_a_formula_counts_only_once_it_is_calculated(saved, small):
+    def workbook(result, calculated):
+        rows = [("q000", system, at) for at, system in enumerate(small.benchmark.gold.systems[:3])]
+        written = zipfile.ZipFile(io.BytesIO(sheet(["id", "system", "score"], *rows, ["q000", "system-003", "=1+2"])))
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+            for name in written.namelist():
+                content = re.sub(rb"</f><v ?/>|</f><v></v>", b"</f><v>%s</v>" % result, written.read(name))
+                archive.writestr(name, content.replace(b'fullCalcOnLoad="1"', b"") if calculated else content)
+        return saved(out.getvalue())
+
+    assert evaluate(workbook(b"3", True), small.folder).to_frame()["tau_mean"].tolist() == [pytest.approx(1)]
+    for placeholder in (b"", b"0"):  # what openpyxl and XlsxWriter save
+        with pytest.raises(InputError, match=r"(?s)row 5: the score '=1\+2' is not a number.*never calculated"):
+            evaluate(workbook(placeholder, False), small.folder)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_counted_before_it_is_parsed(saved, indent):
+    records = [{"system": '},{"system"', "score": 1}] * 1200
+    limits = EvaluatorSettings(max_rows=1000)
+    assert len(read_table(saved(json.dumps(records[:1000], indent=indent)), limits)) == 1000
+    broken = json.dumps(records, indent=indent).replace("1", "?", 1)  # parsing would stop here, with another error
+    with pytest.raises(InputError, match="1,000 rows"):
+        read_table(saved(broken), limits)
 
 
 def test_stray_cells_far_out_in_a_sheet_count_toward_the_limit(saved):
@@ -161,7 +188,13 @@ def test_a_nested_text_is_refused(saved, tmp_path, field):
     ],
 )
 def test_model_scores_are_found_by_what_columns_hold(saved, text):
-    assert [(row.name, row.value) for row in read_model_scores(saved(text), LIMITS)] == [("x-7b", 85.5), ("y", 70.25)]
+    found = read_model_scores(saved(text), LIMITS, [])
+    assert [(row.name, row.value) for row in found] == [("x-7b", 85.5), ("y", 70.25)]
+
+
+def test_a_model_score_that_was_skipped_is_noted(saved):
+    read_model_scores(saved("model,score,why\nx,1,a\nx,1,a\ny 2\n"), LIMITS, notes := [])
+    assert len(notes) == 2 and "Skipped 1 line" in notes[0] and "repeat" in notes[1]
 
 
 @pytest.mark.parametrize(
@@ -170,7 +203,7 @@ def test_model_scores_are_found_by_what_columns_hold(saved, text):
 )
 def test_unclear_model_scores_are_refused(saved, text, cause):
     with pytest.raises(InputError, match=cause):
-        read_model_scores(saved(text), LIMITS)
+        read_model_scores(saved(text), LIMITS, [])
 
 
 @pytest.mark.parametrize(

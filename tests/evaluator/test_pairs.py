@@ -275,5 +275,5 @@ def test_models_are_linked_across_benchmarks(arena, tmp_path):
         point["name"] for point in found["points"]
     }
     (tmp_path / "other.csv").write_text("Model;RewardBench\nLxzGordon/URM-LLaMa-3.1-8B;92,9\nunknown;50")
-    (point,) = cross_track(read_model_scores(tmp_path / "other.csv", EvaluatorSettings()), ranking)["points"]
+    (point,) = cross_track(read_model_scores(tmp_path / "other.csv", EvaluatorSettings(), []), ranking)["points"]
     assert (point["instance"], point["tau"], point["reported"]) == (92.9, 0.819, True)
