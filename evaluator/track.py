@@ -94,6 +94,10 @@ class Track(ABC):
     def measure(self, scores: Scores, *, diagnose: bool = True) -> Result: ...
 
     @abstractmethod
+    def why_partial(self, scores: Scores) -> str | None:
+        """Why these scores cover too little for a rank. Quick, unlike `measure`."""
+
+    @abstractmethod
     def baselines(self) -> list[Scores]: ...
 
     @abstractmethod

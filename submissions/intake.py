@@ -71,9 +71,9 @@ def accept_file(
     track, judges = home.track(benchmark), check_file(home, benchmark, file, details, options)
     draft = Submission(id="", origin="uploaded", benchmarks=(track.name,), details=details, scored=True)
     receipt = _accept(home, actor, draft, [scores.judge for scores in judges], replaces, packed=track.pack(judges))
-    return dataclasses.replace(
-        receipt, notes=tuple(dict.fromkeys(note for scores in judges for note in scores.judge.notes))
-    )
+    unranked = (f"{scores.judge.label}: {why}" for scores in judges if (why := track.why_partial(scores)))
+    notes = dict.fromkeys(note for scores in judges for note in scores.judge.notes)
+    return dataclasses.replace(receipt, notes=(*unranked, *notes))
 
 
 def check_endpoint(home: Home, benchmarks: Sequence[str], config: JudgeConfig) -> list[Track]:

@@ -24,6 +24,13 @@ def figure_names(benchmark: PairBenchmark) -> tuple[str, ...]:
     return (*METRICS, *by_category, *HABITS)
 
 
+def why_partial(scores: Scores) -> str | None:
+    complete = (scores.causes != Cause.ABSENT).all(axis=1)
+    if complete.all():
+        return None
+    return f"Partial: it judges {complete.sum()} of the {len(complete)} pairs in both orders. A rank needs them all."
+
+
 def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
     verdicts, asked = scores.values[:, :2], scores.causes != Cause.ABSENT
     usable, seen = ~np.isnan(verdicts), asked.any(axis=1)
@@ -54,7 +61,6 @@ def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
         name: estimate(drawn[name][0], drawn[name][1:]) for name in figure_names(benchmark)
     }
 
-    complete = int(asked.all(axis=1).sum())
     outcomes = {
         "right in both orders": strictly_right,
         "right once, and a tie or unusable": right & ~strictly_right,
@@ -67,9 +73,7 @@ def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
     return Result(
         judge=scores.judge,
         signature=signature,
-        reason=None
-        if complete == len(verdicts)
-        else f"Partial: it judges {complete} of the {len(verdicts)} pairs in both orders. A rank needs them all.",
+        reason=why_partial(scores),
         notes=(f"With {counted(int(seen.sum()), 'pair')}, only large differences between judges can show.",)
         if seen.sum() < FEW_PAIRS
         else (),

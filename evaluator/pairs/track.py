@@ -13,7 +13,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.pairs import PairBenchmark
 from evaluator.benchmarks.responses import count_features
 from evaluator.comparisons import across_models
-from evaluator.pairs.measure import METRICS, figure_names, measure
+from evaluator.pairs.measure import METRICS, figure_names, measure, why_partial
 from evaluator.pairs.verdict_files import from_single_scores, read_verdicts
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import ReadOptions
@@ -82,6 +82,9 @@ class PairsTrack(Track):
 
     def measure(self, scores: Scores, *, diagnose: bool = True) -> Result:
         return measure(self.benchmark, scores, self.signature(scores.judge))
+
+    def why_partial(self, scores: Scores) -> str | None:
+        return why_partial(scores)
 
     def baselines(self) -> list[Scores]:
         random = np.random.RandomState(SEED).random_sample((len(self.items), 2))

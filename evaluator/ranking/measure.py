@@ -84,7 +84,7 @@ def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
     figures["decisiveness"] = estimate(fit.decisiveness, resampled)
     figures["bias"] = None if np.isnan(fit.biases).all() else Estimate(value=float(np.nanstd(fit.biases)))
 
-    reason = _why_partial(fit)
+    reason = why_partial(benchmark, fit.scores)
     if figures[METRICS[0]] is None:
         reason = "Every system ties, so tau is undefined. Check that the scores vary."
     judged_items = int((fit.scores.causes != Cause.ABSENT).any(axis=1).sum())
@@ -114,13 +114,13 @@ def bias_caveat(decisiveness: Estimate | None, *, is_preview: bool = False) -> d
     return {}
 
 
-def _why_partial(fit: Fit) -> str | None:
-    benchmark = fit.benchmark
-    shares = ratio((~np.isnan(fit.scores.values)).sum(axis=0), benchmark.answered.sum(axis=0))
+def why_partial(benchmark: SystemBenchmark, scores: Scores) -> str | None:
+    scored = (~np.isnan(scores.values)).sum(axis=0)
+    shares = ratio(scored, benchmark.answered.sum(axis=0))
     thin = [at for at in np.argsort(shares, kind="stable") if 0 < shares[at] < LEAST_COVERAGE]
     faults = []
-    if len(fit.present) < len(shares):
-        faults.append(f"it scores {len(fit.present)} of the {len(shares)} systems")
+    if not scored.all():
+        faults.append(f"it scores {np.count_nonzero(scored)} of the {len(shares)} systems")
     if thin:
         shown = (f"{benchmark.gold.systems[at]} {np.floor(1000 * shares[at]) / 10:g}%" for at in thin)
         faults.append(

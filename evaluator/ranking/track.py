@@ -16,7 +16,7 @@ from evaluator.comparisons import across_models
 from evaluator.errors import InputError
 from evaluator.names import quoted
 from evaluator.ranking import comparisons, diagnostics, panels
-from evaluator.ranking.measure import METRICS, Fit, bias_caveat, measure
+from evaluator.ranking.measure import METRICS, Fit, bias_caveat, measure, why_partial
 from evaluator.ranking.score_files import ScoreFile, unrankable
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import ReadOptions
@@ -87,6 +87,9 @@ class RankingTrack(Track):
             raise InputError(problem)
         fit = Fit(self.benchmark, scores)
         return measure(fit, self.signature(scores.judge), diagnostics.diagnose(fit) if diagnose else {})
+
+    def why_partial(self, scores: Scores) -> str | None:
+        return why_partial(self.benchmark, scores)
 
     def reported(self) -> list[Result]:
         return [

@@ -64,6 +64,15 @@ def test_a_new_board_holds_the_papers_rows_and_real_baselines(open_board):
     )
 
 
+def test_the_receipt_warns_of_a_file_that_will_take_no_rank(open_board, file_of, tmp_path):
+    api = open_board()
+    pd.read_csv(file_of(1)).query("system != 'system-000'").to_csv(tmp_path / "short.csv", index=False)
+    assert api.submit(file_of(1), "whole")["notes"] == []
+    (note,) = api.submit(tmp_path / "short.csv", "short")["notes"]
+    api.board.tick()
+    assert "7 of the 8 systems" in note and note == f"short: {api.rows()[1]['reason']}"
+
+
 def test_a_file_is_published_and_can_be_downloaded(open_board, file_of, tmp_path):
     api = open_board()
     receipt = api.submit(file_of(1), "mine", size=7, licence="MIT", link="https://example.org/m", open_weights=True)
