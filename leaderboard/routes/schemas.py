@@ -97,12 +97,13 @@ class SubmissionStatus(BaseModel):
     @classmethod
     def of(cls, home: Home, submission: Submission, *, for_owner: bool = False) -> "SubmissionStatus":
         local = home.queue.local(submission.id)
+        hidden = submission.removed and not for_owner  # the name itself may be why it was removed
         return cls(
             **submission.model_dump(include={"id", "status", "reason", "origin", "benchmarks"}),
-            name=submission.details.name,
+            name="(removed)" if hidden else submission.details.name,
             progress=local.progress if submission.wants_calls else None,
             reached_hub=home.reached_hub(submission),
-            submitter=submission.owner,
+            submitter=None if hidden else submission.owner,
             received=datetime.fromtimestamp(submission.accepted[-1], UTC),
             trial=local.trial if for_owner else None,
         )

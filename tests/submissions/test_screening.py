@@ -54,6 +54,7 @@ def test_repeating_the_gold_is_held_until_the_operator_decides(api, arena, tmp_p
     judgeboard("moderate", "remove", first["id"])
     api.board.load()
     assert api.names("arena-hard") == []
+    assert [each["name"] for each in api.http.get("/v1/submissions").json()] == ["oracle 2", "(removed)"]
     assert (
         api.post_file(
             tmp_path / "scores.csv", "oracle", {"X-Receipt-Token": first["token"]}, replaces=first["id"]
