@@ -85,11 +85,8 @@ def frontier(points: list[Json], x_title: str, y_title: str, number_format: str)
                 **steps,
             )
         )
-    return style.figure(
-        traces,
-        style.log_axis(x_title, [point["x"] for point in points]),
-        {"title": y_title, "tickformat": number_format.replace("3f", "2f").replace("1%", "0%")},
-    )
+    y = style.score_axis(y_title, [point["value"] for point in points], number_format)
+    return style.figure(traces, style.log_axis(x_title, [point["x"] for point in points]), y)
 
 
 def cross_track(points: list[Json], x_title: str, *, as_share: bool) -> Figure:
@@ -135,4 +132,5 @@ def cross_track(points: list[Json], x_title: str, *, as_share: bool) -> Figure:
     least, most = (extreme(point["instance"] for point in points) for extreme in (min, max))
     room = (most - least) / 5 or abs(most) / 10 or 1  # for the names
     x["range"] = [least - room, most + room]
-    return style.figure(traces, x, {"title": "System-ranking tau"}, 420, showlegend=True)
+    y = style.score_axis("System-ranking tau", [point["tau"] for point in points], ".3f")
+    return style.figure(traces, x, y, 420, showlegend=True, meta={"least_width": 520})

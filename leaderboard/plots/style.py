@@ -124,6 +124,14 @@ def log_axis(title: str, values: Sequence[float]) -> dict[str, Any]:
     return {"title": title, "type": "log", "tickvals": steps, "ticktext": [f"{step:g}" for step in steps]}
 
 
+def score_axis(title: str, values: Sequence[float], number_format: str) -> dict[str, Any]:
+    """For a figure of at most 1: wide enough that no two ticks read alike, even when all values are equal."""
+    room = max((max(values) - min(values)) / 8, 0.04)
+    top = min(max(values) + room, 1 + room / 5)
+    ticks = number_format.replace("3f", "2f").replace("1%", "0%")
+    return {"title": title, "tickformat": ticks, "range": [min(min(values) - room, top - 2 * room), top]}
+
+
 def captions(labels: Sequence[str]) -> dict[str, Any]:
     """Names beside dots, for a plot with few of them."""
     shown = {"mode": "markers+text", "text": [text(label, 26) for label in labels], "textposition": "top center"}

@@ -39,7 +39,23 @@ async function drawPlot(plot) {
     trace.hoverinfo = "text";
   }
   await Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: true });
+  untangleCaptions(plot);
+  plot.on("plotly_afterplot", () => untangleCaptions(plot));
   plot.dataset.drawn = "";
+}
+
+// A caption that would cover another moves below its dot, or failing that is left to the hover text.
+function untangleCaptions(plot) {
+  const taken = [];
+  const covers = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  for (const caption of plot.querySelectorAll(".textpoint text")) {
+    const fits = [0, 28].some((drop) => {
+      caption.style.translate = `0 ${drop}px`;
+      return !taken.some((box) => covers(box, caption.getBoundingClientRect()));
+    });
+    caption.style.visibility = fits ? "" : "hidden";
+    if (fits) taken.push(caption.getBoundingClientRect());
+  }
 }
 
 const plotsInView = new IntersectionObserver(
