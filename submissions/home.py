@@ -14,8 +14,8 @@ from evaluator.catalog import open_track
 from evaluator.errors import InputError
 from evaluator.names import quoted
 from evaluator.track import Track
+from evaluator.writing import write_durably
 from submissions.errors import RefusalError
-from submissions.files import write_durably
 from submissions.queue import Queue
 from submissions.records import Submission
 from submissions.settings import Settings

@@ -19,10 +19,10 @@ from evaluator.reading.judges import ReadOptions
 from evaluator.scores import Judge, Scores
 from evaluator.settings import MEGABYTE
 from evaluator.track import Track
+from evaluator.writing import write_durably
 from submissions import access
 from submissions.access import Actor
 from submissions.errors import RefusalError
-from submissions.files import write_durably
 from submissions.home import Home
 from submissions.records import Details, Submission, hash_token
 

@@ -1,22 +1,19 @@
 """The working state in SQLite, shared safely by threads and by `judgeboard tick` beside a site."""
 
-import json
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from evaluator.errors import InputError, check_format
-from submissions.records import Status, Submission
+from evaluator.database import Database
+from evaluator.errors import InputError
+from submissions.records import WAITING, Status, Submission
 
 FORMAT = 1
-_SCHEMA = f"""
-    PRAGMA journal_mode = WAL;
-    BEGIN IMMEDIATE;
-    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+_TABLES = """
     CREATE TABLE IF NOT EXISTS submissions (
         id TEXT PRIMARY KEY, status TEXT NOT NULL, owner TEXT, accepted REAL NOT NULL, version INTEGER NOT NULL,
         document TEXT NOT NULL, synced INTEGER NOT NULL DEFAULT 0, attempts INTEGER NOT NULL DEFAULT 0,
@@ -25,8 +22,6 @@ _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS names (benchmark TEXT, name TEXT, realization TEXT, submission TEXT);
     CREATE INDEX IF NOT EXISTS names_by_name ON names (benchmark, name);
     CREATE INDEX IF NOT EXISTS names_by_submission ON names (submission);
-    PRAGMA user_version = {FORMAT};
-    COMMIT;
 """
 
 
@@ -41,13 +36,11 @@ class Local(NamedTuple):
     trial: str | None
 
 
-class Queue:
+class Queue(Database):
     def __init__(self, path: Path) -> None:
         self._path, self._threads = path, threading.local()
         try:
-            check_format(version := self._db.execute("PRAGMA user_version").fetchone()[0], FORMAT, str(path.parent))
-            if version < FORMAT:
-                self._db.executescript(_SCHEMA)
+            self._prepare(_TABLES, FORMAT, str(path.parent))
         except sqlite3.DatabaseError as error:
             raise InputError(
                 f"{path} cannot be opened ({error}). Restore it, or set another JUDGEBOARD_HOME."
@@ -93,8 +86,8 @@ class Queue:
 
     def waiting(self) -> tuple[int, float | None]:
         """How many submissions are queued or running, and when the oldest came in."""
-        query = "SELECT count(*), min(accepted) FROM submissions WHERE status IN ('queued', 'running')"
-        count, oldest = self._db.execute(query).fetchone()
+        query = "SELECT count(*), min(accepted) FROM submissions WHERE status IN (?, ?)"
+        count, oldest = self._db.execute(query, WAITING).fetchone()
         return count, oldest
 
     def save(self, submission: Submission, *, requested: bool = False, derived: bool = False) -> Submission:
@@ -147,13 +140,6 @@ class Queue:
     def scrub(self) -> None:
         """Empties the write-ahead log, which still holds the pages from before a key was erased."""
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def fact(self, name: str, default: Any = None) -> Any:
-        row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return json.loads(row[0]) if row else default
-
-    def record(self, name: str, value: object) -> None:
-        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
 
     def _select(self, condition: str, *values: object) -> list[Submission]:
         rows = self._db.execute(f"SELECT document FROM submissions WHERE {condition}", values).fetchall()

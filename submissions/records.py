@@ -15,6 +15,7 @@ WAITING: tuple[Status, ...] = ("queued", "running")
 UNFINISHED: tuple[Status, ...] = (*WAITING, "paused", "held")
 
 REACHED_HUB = {True: "It has reached the Hub.", False: "This has not reached the Hub yet.", None: None}
+NOT_SAFE_YET = "It has not reached the Hub yet, which normally takes seconds; until then a restart could lose it."
 
 Claim = tuple[str, str, str]  # benchmark, folded name, realization
 

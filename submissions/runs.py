@@ -17,9 +17,9 @@ from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
 from evaluator.judges.run import run_judge
 from evaluator.judges.trial import Trial, excerpt
+from evaluator.writing import write_durably
 from submissions import access, intake
 from submissions.errors import UnavailableError
-from submissions.files import write_durably
 from submissions.home import Home
 from submissions.records import WAITING, Submission
 

@@ -64,8 +64,7 @@ class BattleCounter:
             else:
                 wins[(b, a) if outcome else (a, b)] += count
         systems = tuple(self._names[key] for key in keys)
-        groups = bradley_terry.linked_groups(wins + ties)
-        if (apart := np.flatnonzero(groups != np.bincount(groups).argmax())).size:
+        if (apart := bradley_terry.unlinked(wins + ties)).size:
             names = listed((quoted(systems[at]) for at in apart), len(apart))
             raise InputError(f"No chain of battles links {names} to the other systems. Add battles, or drop them.")
         if self._weighted_by:

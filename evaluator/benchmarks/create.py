@@ -11,7 +11,7 @@ import pandas as pd
 
 from evaluator.benchmarks import folder as folders
 from evaluator.benchmarks.gold import Gold
-from evaluator.benchmarks.gold_files import Labels, check_size, read_gold
+from evaluator.benchmarks.gold_files import Labels, cell_labels, read_gold
 from evaluator.benchmarks.responses import Texts, is_response
 from evaluator.benchmarks.systems import SystemBenchmark
 from evaluator.errors import InputError
@@ -122,11 +122,7 @@ def _items(
 ) -> tuple[list[str], list[str], Texts | None]:
     table = fields.table
     cells = long_cells(fields, "response" if with_texts else "score", limits)
-    items, systems = (
-        Labels.of(table, cells.instructions, "instruction id"),
-        Labels.of(table, cells.systems, "system", cells.rows),
-    )
-    check_size(len(items.names), len(systems.names), limits, "The file")
+    items, systems = cell_labels(table, cells, limits, "The file")
     texts = None
     if with_texts:
         require_flat(table, cells.values, "response", cells.rows)

@@ -10,7 +10,7 @@ from evaluator.benchmarks.battles import BattleCounter
 from evaluator.benchmarks.gold import Gold, GoldKind
 from evaluator.errors import InputError
 from evaluator.names import fold, letters_and_digits, quoted
-from evaluator.reading.cells import long_cells
+from evaluator.reading.cells import Cells, long_cells
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import Source, read_parts, read_table
 from evaluator.reading.judges import drop_repeats, number_reader, require_filled, require_flat, spellings
@@ -148,11 +148,7 @@ def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -
         cells = long_cells(fields, "score", limits)
     except InputError as error:
         raise InputError(*error.problems, f"A gold's columns are {FORMS}.") from None
-    items, systems = (
-        Labels.of(table, cells.instructions, "instruction id"),
-        Labels.of(table, cells.systems, "system", cells.rows),
-    )
-    check_size(len(items.names), len(systems.names), limits, "The gold")
+    items, systems = cell_labels(table, cells, limits, "The gold")
     scores = number_reader(table, cells.rows).read(cells.values, "score", words=True)
     table.findings.raise_problems()
     shape, scored = (len(items.names), len(systems.names)), ~np.isnan(scores)
@@ -168,11 +164,12 @@ def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -
     return gold.among(np.flatnonzero(sizes).tolist())
 
 
-def check_size(instructions: int, systems: int, limits: EvaluatorSettings, what: str) -> None:
-    for limit, size in (
-        ("max_systems", systems),
-        ("max_instructions", instructions),
-        ("max_rows", instructions * systems),
-    ):
+def cell_labels(table: Table, cells: Cells, limits: EvaluatorSettings, what: str) -> tuple[Labels, Labels]:
+    """The instructions and systems that some cells name, within the limits."""
+    items = Labels.of(table, cells.instructions, "instruction id")
+    systems = Labels.of(table, cells.systems, "system", cells.rows)
+    height, width = len(items.names), len(systems.names)
+    for limit, size in (("max_systems", width), ("max_instructions", height), ("max_rows", height * width)):
         if size > getattr(limits, limit):
-            raise limits.past(limit, f"{what}, at {instructions:,} instructions by {systems:,} systems,")
+            raise limits.past(limit, f"{what}, at {height:,} instructions by {width:,} systems,")
+    return items, systems

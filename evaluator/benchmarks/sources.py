@@ -2,8 +2,6 @@
 
 import gzip
 import hashlib
-import os
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ from urllib.parse import quote
 
 from evaluator.errors import InputError, UnreachableError
 from evaluator.settings import EvaluatorSettings
+from evaluator.writing import write_durably
 
 GITHUB_FILES = "https://raw.githubusercontent.com"
 
@@ -67,11 +66,8 @@ class Upstream:
 
         url = f"{GITHUB_FILES}/{self.repo}/{self.revision}/{quote(path)}"
         content = httpx2.get(url, follow_redirects=True, timeout=60).raise_for_status().content
-        target = self._folder(settings) / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
-        partial.write_bytes(content)
-        return partial.replace(target)
+        write_durably(target := self._folder(settings) / path, content)
+        return target
 
     def _unreachable(self, path: str, error: Exception) -> InputError:
         return UnreachableError(

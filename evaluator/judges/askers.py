@@ -1,7 +1,6 @@
 """Puts one call to a judge over HTTP, in its realization."""
 
 import json
-import math
 from typing import Any
 
 from evaluator.judges.cells import Reply
@@ -10,6 +9,7 @@ from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import CallError, Failure
 from evaluator.judges.prompting import prompt_for
 from evaluator.judges.replies import Reading, read_reply, read_token_probabilities
+from evaluator.reading.values import LARGEST
 from evaluator.scores import Cause
 from evaluator.track import Call
 
@@ -79,11 +79,7 @@ class HttpJudge:
             ) from None
         if len(rewards) != 1:
             raise CallError(Failure.FATAL, f"The model has {len(rewards)} outputs. A reward model must have one.")
-        reading: Reading = (
-            (rewards[0], Cause.SCORED)
-            if math.isfinite(rewards[0]) and abs(rewards[0]) < 1e100
-            else (None, Cause.UNREADABLE)
-        )
+        reading: Reading = (rewards[0], Cause.SCORED) if abs(rewards[0]) < LARGEST else (None, Cause.UNREADABLE)
         return Reply(
             *reading, str(rewards[0]), token_count(tokens) or len(instruction + response) // CHARACTERS_A_TOKEN
         )

@@ -5,6 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,20 +13,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from evaluator.errors import InputError, check_format
+from evaluator.database import Database
+from evaluator.errors import InputError
 from evaluator.scores import Cause, Usage
 from evaluator.track import Answers, Call
 
 FORMAT = 1
-_SCHEMA = f"""
-    PRAGMA journal_mode = WAL;
-    BEGIN IMMEDIATE;
-    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+_TABLES = """
     CREATE TABLE IF NOT EXISTS cells (
         item TEXT, slot TEXT, value REAL, cause INTEGER NOT NULL, prompt_tokens INTEGER, completion_tokens INTEGER,
         seconds REAL, cut INTEGER, raw TEXT, PRIMARY KEY (item, slot));
-    PRAGMA user_version = {FORMAT};
-    COMMIT;
 """
 _PORTABLE = ("item", "slot", "value", "cause", "prompt_tokens", "completion_tokens", "seconds", "cut")
 
@@ -40,19 +37,20 @@ class Reply(NamedTuple):
     seconds: float = 0.0
 
 
-class CellStore:
+class CellStore(Database):
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._db = sqlite3.connect(path, isolation_level=None, timeout=30)
-            check_format(version := self._db.execute("PRAGMA user_version").fetchone()[0], FORMAT, str(path))
-            if version < FORMAT:
-                self._db.executescript(_SCHEMA)
+            self._prepare(_TABLES, FORMAT, str(path))
             self._db.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.DatabaseError as error:
             raise InputError(
                 f"The run file {path} cannot be opened ({error}). Check its folder, or move it away."
             ) from None
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, isolation_level=None, timeout=30)
 
     def close(self) -> None:
         self._db.close()
@@ -65,13 +63,6 @@ class CellStore:
                 yield store
         except Timeout:
             raise InputError(f"Another run is using {path}. Wait for it, or write somewhere else.") from None
-
-    def fact(self, name: str) -> Any:
-        row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return row and json.loads(row[0])
-
-    def record(self, name: str, value: object) -> None:
-        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
 
     def begin(self, identity: dict[str, Any], token_limit: int) -> None:
         """Refuses to mix two judges' cells, and forgets those that are worth asking for again."""

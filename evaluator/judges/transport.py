@@ -77,7 +77,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         kept = {
             name: reply.headers[name]
             for name in ("retry-after", "retry-after-ms")
-            if reply.headers.get(name, "é").isascii()
+            if name in reply.headers and reply.headers[name].isascii()
         }
         return httpx2.Response(reply.status, headers=kept, content=bytes(body))
 

@@ -6,7 +6,6 @@ from fractions import Fraction
 from evaluator.judges.replies import after_reasoning
 from evaluator.names import clean, fold
 
-CHECKS = ("auto", "choice", "numeric", "exact")
 _STATED = re.compile(r"\banswer(?: is:?| ?:)\s*([^\n]+)|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}", re.I)
 _NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d{0,30}\.?\d{1,30})(?:\.\d{1,30})?(?:[eE][+-]?\d{1,2})?(?:/\d{1,30})?")
 _CHOICE = re.compile(r"(?:option |choice )?\(?([a-j])(?:[).:].*)?", re.I)

@@ -43,10 +43,9 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
     given = np.full((len(table), 3), np.nan)
     split = split_judges(fields, options, benchmark.settings)
     if with_scores:
+        reader, numbers = number_reader(table), judge_numbers(table, split)
         for column, name in ((1, "score_a"), (2, "score_b")):
-            given[:, column] = number_reader(table).read(
-                fields[name], name, words=True, judges=judge_numbers(table, split)
-            )
+            given[:, column] = reader.read(fields[name], name, words=True, judges=numbers)
         given *= -1 if options.lower_is_better else 1
     orders = _orders(fields) if by_decision else np.zeros(len(table), int)
     if by_decision:

@@ -102,8 +102,7 @@ def unrankable(scores: Scores, benchmark: SystemBenchmark) -> str | None:
     if len(present) < FEWEST_SYSTEMS:
         return f"{who} scores {counted(len(present), 'system')} of {benchmark.name}, and ranking needs three. Add more."
     meetings = aggregation.pair_sums(scored[:, present], aggregation.each_once(scores.values), np.logical_and)[0]
-    groups = bradley_terry.linked_groups(meetings)
-    if (apart := present[groups != np.bincount(groups).argmax()]).size:
+    if (apart := present[bradley_terry.unlinked(meetings)]).size:
         names = listed((quoted(benchmark.gold.systems[at]) for at in apart), len(apart))
         return f"{who} never compares {names} with the other systems. Score them on some of the same instructions."
     return None

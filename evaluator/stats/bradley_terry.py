@@ -12,9 +12,10 @@ from evaluator.stats.arrays import CACHE_CELLS, Bools, Floats, Ints, blocks
 PRECISION = 1e-12
 
 
-def linked_groups(meetings: Floats) -> Ints:
-    """A label per system; systems that a chain of meetings links share one."""
-    return connected_components(meetings > 0, directed=False)[1]
+def unlinked(meetings: Floats) -> Ints:
+    """The systems that no chain of meetings links to the largest group."""
+    groups = connected_components(meetings > 0, directed=False)[1]
+    return np.flatnonzero(groups != np.bincount(groups).argmax())
 
 
 def strengths(points: Floats, meetings: Floats, *, order_only: bool = False) -> Floats:
@@ -28,7 +29,7 @@ def strengths(points: Floats, meetings: Floats, *, order_only: bool = False) -> 
     points, meetings = points + opponents / 2, meetings + met
     linked = (opponents == systems - 1).any(axis=1)
     for tournament in np.flatnonzero(~linked):
-        linked[tournament] = not linked_groups(meetings[tournament]).any()
+        linked[tournament] = not unlinked(meetings[tournament]).size
     result = np.full((count, systems), np.nan)
     if not linked.any():
         return result

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from evaluator.api import measure_all, read_scores, report_of
+from evaluator.api import measure_all, read_scores
 from evaluator.catalog import DEFAULT_BENCHMARK, open_track
 from evaluator.cross_track import read_model_scores
 from evaluator.errors import InputError
@@ -50,10 +50,7 @@ def evaluate(
         name=name, realization=realization, lower_is_better=lower_is_better, vocabulary=Vocabulary.parse(column or [])
     )
     results = measure_all(track, read_scores(track, files, reading), diagnose=report is not None)
-    if as_json:
-        print(json.dumps(report_of(track, results).to_dict(), indent=2))
-    else:
-        print_results(track, results)
+    print_results(track, results, as_json=as_json)
     if report:
         from leaderboard.pages.report import html_report
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from evaluator.errors import InputError
 from leaderboard.cli import options
 from submissions.errors import UnavailableError
-from submissions.records import REACHED_HUB
+from submissions.records import NOT_SAFE_YET, REACHED_HUB
 
 NOT_IN_THE_FORM = ("file", "server", "token", "send_hub_token", "as_json")
 SendHubToken = Annotated[
@@ -97,7 +97,7 @@ def submit(
             f"replace or withdraw."
         )
     if receipt["reached_hub"] is False:
-        print("It has not reached the Hub yet, which normally takes seconds; until then a restart could lose it.")
+        print(NOT_SAFE_YET)
     print(f"Follow it with: judgeboard manage status {receipt['id']} --server {server}")
 
 

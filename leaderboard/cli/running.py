@@ -1,6 +1,5 @@
 """`run` and `pairs build`: the commands that call endpoints."""
 
-import json
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from evaluator.api import measure_all, report_of
+from evaluator.api import measure_all
 from evaluator.catalog import DEFAULT_BENCHMARK, open_track
 from evaluator.errors import InputError, validated
 from evaluator.judges.config import Endpoint, JudgeConfig
@@ -108,10 +107,7 @@ def run(
         tokens = f"{usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out"
         warn(f"Wrote {out}: {usage.calls:,} calls of {usage.latency or 0:.2f} s, {tokens}{cost}.")
     results = measure_all(track, [scores], diagnose=False)
-    if as_json:
-        print(json.dumps(report_of(track, results).to_dict(), indent=2))
-    else:
-        print_results(track, results)
+    print_results(track, results, as_json=as_json)
 
 
 @pairs_app.command()

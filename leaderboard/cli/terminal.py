@@ -14,13 +14,14 @@ from rich.progress import Progress as Bars
 from rich.table import Table
 from rich.text import Text
 
+from evaluator.api import report_of
 from evaluator.errors import InputError
 from evaluator.judges.progress import Progress, Watcher
 from evaluator.results import Result
 from evaluator.track import Track
+from evaluator.writing import write_durably
 from leaderboard.pages.tracks import PRESENTATIONS
 from submissions.dataset.entries import Entry
-from submissions.files import write_durably
 
 TABLE_FORMATS = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
 
@@ -38,7 +39,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=None if sys.stdout.isatty() else 240).print(table)
 
 
-def print_results(track: Track, results: Sequence[Result]) -> None:
+def print_results(track: Track, results: Sequence[Result], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(report_of(track, results).to_dict(), indent=2))
+        return
     metric = track.metrics[0]
     entries = [Entry.of(result, track.name, "uploaded") for result in results]
     wanted = [each for each in PRESENTATIONS[track.kind].columns(track, metric) if each.key != "origin"]

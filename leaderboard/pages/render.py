@@ -19,6 +19,7 @@ from leaderboard.pages.view import Filters, View
 from leaderboard.plots import board, compare
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Standings
+from submissions.records import NOT_SAFE_YET
 
 PAGE_ROWS = 60
 STATIC = Path(__file__).parent / "static"
@@ -43,7 +44,9 @@ templates = Environment(
 templates.filters |= {"number": columns.number, "interval": columns.interval}
 templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 templates.policies["json.dumps_function"] = json.dumps
-templates.globals.update(ORIGINS=columns.ORIGINS, GROUP_HEADINGS=GROUP_HEADINGS, ALWAYS_SHOWN=ALWAYS_SHOWN)
+templates.globals.update(
+    ORIGINS=columns.ORIGINS, GROUP_HEADINGS=GROUP_HEADINGS, ALWAYS_SHOWN=ALWAYS_SHOWN, NOT_SAFE_YET=NOT_SAFE_YET
+)
 
 
 def render(template: str, **values: Any) -> str:

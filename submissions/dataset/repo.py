@@ -10,8 +10,8 @@ from typing import Protocol
 
 from filelock import FileLock
 
+from evaluator.writing import write_durably
 from submissions.errors import ConflictError, UnavailableError
-from submissions.files import write_durably
 
 MANIFEST = "manifest.json"
 Files = Mapping[str, bytes | None]  # None deletes

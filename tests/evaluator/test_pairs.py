@@ -16,7 +16,7 @@ from evaluator.releases import pinned_releases, reported_twin
 from evaluator.scores import Judge
 from evaluator.settings import EvaluatorSettings
 from tests.support.endpoint import error
-from tests.support.processes import judgeboard
+from tests.support.processes import judgeboard, run_command
 
 PAPER = {
     "o1-mini": 65.71,
@@ -157,19 +157,7 @@ def test_the_pairs_are_downloaded_from_the_pinned_commit(shared, endpoint, monke
 
 def run_on(benchmark, server, realization, tmp_path):
     out = tmp_path / f"{realization}.csv"
-    judgeboard(
-        "run",
-        "--base-url",
-        server.url,
-        "--model",
-        "m",
-        "--realization",
-        realization,
-        "--benchmark",
-        benchmark,
-        "--out",
-        out,
-    )
+    judgeboard(*run_command(server, realization, out, "--benchmark", benchmark))
     return judged(out, benchmark)
 
 

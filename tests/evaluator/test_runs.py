@@ -22,7 +22,7 @@ from evaluator.judges.run import run_judge
 from evaluator.scores import Cause
 from tests.support import simulate
 from tests.support.endpoint import LIKERT, completion, error, stated_quality
-from tests.support.processes import judgeboard, start, wait_for
+from tests.support.processes import judgeboard, run_command, start, wait_for
 
 KEY = "sk-planted/key+0123456789"
 
@@ -81,7 +81,7 @@ def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, are
         tmp_path / "scores.parquet",
         500 if realization == "numeric" else 100,
     )
-    command = ("run", "--base-url", server.url, "--model", "m", "--realization", realization, "--out", out)
+    command = run_command(server, realization, out)
     done = judgeboard(*command, "--concurrency", 32, "--instructions", size, "--json")
     systems = list(arena.benchmark.gold.systems)
     found = pd.read_parquet(out).pivot(index="instruction_id", columns="system", values="score")[systems]
@@ -99,21 +99,7 @@ def test_killed_halfway_a_run_repeats_only_the_calls_in_flight(large, endpoint, 
         return stated_quality(seen)
 
     server, out = endpoint(slowly), tmp_path / "scores.csv"
-    command = (
-        "run",
-        "--base-url",
-        server.url,
-        "--model",
-        "m",
-        "--realization",
-        "numeric",
-        "--out",
-        out,
-        "--benchmark",
-        large.folder,
-        "--concurrency",
-        8,
-    )
+    command = run_command(server, "numeric", out, "--benchmark", large.folder, "--concurrency", 8)
     process = start(*command)
     wait_for(lambda: server.count >= 300)
     process.kill()

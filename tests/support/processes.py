@@ -32,6 +32,10 @@ def judgeboard(*arguments, status=0, cwd=None, **settings):
     return done
 
 
+def run_command(server, realization, out, *more):
+    return ("run", "--base-url", server.url, "--model", "m", "--realization", realization, "--out", out, *more)
+
+
 def start(*arguments, **settings):
     return subprocess.Popen(
         [*JUDGEBOARD, *map(str, arguments)],
