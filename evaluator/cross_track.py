@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluator.errors import InputError
-from evaluator.names import clean, fold, model_id, quoted
+from evaluator.names import NameIndex, clean, counted, fold, listed, model_id, quoted
 from evaluator.reading.columns import Fields, Vocabulary, is_index
 from evaluator.reading.files import Source, read_table
 from evaluator.reading.judges import drop_repeats, number_reader, require_filled
@@ -83,6 +83,20 @@ def _model_and_score(table: Table) -> tuple[str, str]:
 
 def _is_number(text: str) -> bool:
     return re.fullmatch(r"['+−-]*[.,]?\d[\d.,'’ ]*(e[+-]?\d+)? ?%?", fold(text[:100])) is not None
+
+
+def unmatched_note(instance: Sequence[ModelScore], ranking: Sequence[ModelScore]) -> str | None:
+    """Names the models that get no point. A near name is only suggested: it may be another version of the model."""
+    known = {row.model_id for row in ranking}
+    unmatched = [row for row in instance if row.model_id not in known]
+    if not unmatched or not known:
+        return None
+    index = NameIndex(sorted(known))
+    hints = (f"{quoted(row.name)} (nearest: {quoted(index.nearest(row.model_id))})" for row in unmatched)
+    return (
+        f"Left out {counted(len(unmatched), 'model')} with no ranked or reported judge here: "
+        f"{listed(hints, len(unmatched), most=6)}. If one is the same model, give it that name in your file."
+    )
 
 
 def cross_track(instance: Sequence[ModelScore], ranking: Sequence[ModelScore]) -> dict[str, Any]:

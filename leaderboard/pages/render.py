@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from evaluator.comparisons import head_to_head
-from evaluator.cross_track import ModelScore, cross_track, model_scores
+from evaluator.cross_track import ModelScore, cross_track, model_scores, unmatched_note
 from evaluator.realizations import family
 from evaluator.track import Track
 from leaderboard.pages import columns
@@ -147,4 +147,5 @@ class Page:
             "title": title,
             "ranking": of_kind["ranking"].manifest.title,
             "as_share": instance is None,
+            "unmatched": unmatched_note(instance or [], scores("ranking")),
         }

@@ -10,7 +10,7 @@ import pytest
 from evaluator import InputError, evaluate
 from evaluator.benchmarks.sources import JUDGEBENCH
 from evaluator.catalog import open_track
-from evaluator.cross_track import cross_track, model_scores, read_model_scores
+from evaluator.cross_track import cross_track, model_scores, read_model_scores, unmatched_note
 from evaluator.pairs.answers import is_correct
 from evaluator.releases import pinned_releases, reported_twin
 from evaluator.scores import Judge
@@ -265,3 +265,15 @@ def test_models_are_linked_across_benchmarks(arena, tmp_path):
     (tmp_path / "other.csv").write_text("Model;RewardBench\nLxzGordon/URM-LLaMa-3.1-8B;92,9\nunknown;50")
     (point,) = cross_track(read_model_scores(tmp_path / "other.csv", EvaluatorSettings(), []), ranking)["points"]
     assert (point["instance"], point["tau"], point["reported"]) == (92.9, 0.819, True)
+
+
+def test_models_that_get_no_point_are_named_and_never_guessed(arena, tmp_path):
+    ranking = model_scores(arena.reported(), "tau.bradley_terry")
+    rows = ["model,score", "Eurus-RM-7b,82.8", "GPT-4o-mini,80.1", *(f"other-{n},50" for n in range(9))]
+    (tmp_path / "other.csv").write_text("\n".join(rows))
+    instance = read_model_scores(tmp_path / "other.csv", EvaluatorSettings(), [])
+    assert cross_track(instance, ranking)["models"] == 1
+    note = unmatched_note(instance, ranking)
+    assert "Left out 10 models" in note and "and 4 more" in note
+    assert "'GPT-4o-mini' (nearest: 'gpt-4o-mini-2024-07-18')" in note
+    assert unmatched_note(instance[:1], ranking) is None and unmatched_note(instance, []) is None

@@ -182,9 +182,10 @@ def test_a_judgebench_file_gets_a_row_and_a_point_across_tracks(page, open_site,
     assert [point[1:] for point in points if point[0].startswith("My InternLM")] == [
         [pytest.approx(0.6343, abs=1e-4), 0.717]
     ]
-    (file := tmp_path / "other.csv").write_text("model,score\nEurus-RM-7b,82.8")
+    (file := tmp_path / "other.csv").write_text("model,score\nEurus-RM-7b,82.8\n<b>Unknown,50")
     page.locator("#jb-cross-track input").set_input_files(file)
     expect(page.locator("#jb-cross-track")).to_contain_text("for 1 model on both")
+    expect(page.locator("#jb-cross-track")).to_contain_text("'<b>Unknown' (nearest: ")
 
 
 def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site, tmp_path, endpoint):
