@@ -139,7 +139,8 @@ class Page:
         def scores(kind: str) -> list[ModelScore]:
             return model_scores(self.shelf.standings(of_kind[kind].name).entries, of_kind[kind].metrics[0])
 
-        found = cross_track(scores("pairs") if instance is None else instance, scores("ranking"))
+        ranking = scores("ranking")
+        found = cross_track(scores("pairs") if instance is None else instance, ranking)
         title = f"Accuracy on {of_kind['pairs'].manifest.title}" if instance is None else "Score on your benchmark"
         plot = found["points"] and compare.cross_track(found["points"], title, as_share=instance is None)
         return found | {
@@ -147,5 +148,5 @@ class Page:
             "title": title,
             "ranking": of_kind["ranking"].manifest.title,
             "as_share": instance is None,
-            "unmatched": unmatched_note(instance or [], scores("ranking")),
+            "unmatched": unmatched_note(instance or [], ranking),
         }
