@@ -67,7 +67,7 @@ class Queue(Database):
         return next(iter(self._select("id = ?", submission_id)), None)
 
     def with_status(self, *statuses: Status) -> list[Submission]:
-        return self._select(f"status IN ({', '.join('?' * len(statuses))}) ORDER BY accepted", *statuses)
+        return self._select(f"{_status_in(statuses)} ORDER BY accepted", *statuses)
 
     def newest(self, limit: int = -1) -> list[Submission]:
         return self._select("1 ORDER BY accepted DESC, id LIMIT ?", limit)
@@ -86,7 +86,7 @@ class Queue(Database):
 
     def waiting(self) -> tuple[int, float | None]:
         """How many submissions are queued or running, and when the oldest came in."""
-        query = "SELECT count(*), min(accepted) FROM submissions WHERE status IN (?, ?)"
+        query = f"SELECT count(*), min(accepted) FROM submissions WHERE {_status_in(WAITING)}"
         count, oldest = self._db.execute(query, WAITING).fetchone()
         return count, oldest
 
@@ -144,3 +144,7 @@ class Queue(Database):
     def _select(self, condition: str, *values: object) -> list[Submission]:
         rows = self._db.execute(f"SELECT document FROM submissions WHERE {condition}", values).fetchall()
         return [Submission.model_validate_json(document) for (document,) in rows]
+
+
+def _status_in(statuses: Sequence[Status]) -> str:
+    return f"status IN ({', '.join('?' * len(statuses))})"
