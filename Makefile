@@ -9,7 +9,7 @@ run: setup
 	$(BIN)/judgeboard serve $(ARGS)
 
 test: .venv/.tools
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
