@@ -1,15 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run test lint
+.PHONY: setup run test lint shipped
 
 setup: .venv/.installed
 
 run: setup
-	$(BIN)/judgeboard serve $(ARGS)
+	$(BIN)/judgeboard serve --sync $(ARGS)
 
 test: .venv/.tools
 	$(BIN)/pytest -n 2 $(ARGS)
+
+shipped: setup
+	$(BIN)/python -m evaluator.ship
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -20,6 +20,10 @@ class UnreachableError(InputError):
     """A host or a download that may well be there on a later try."""
 
 
+class DownloadError(UnreachableError):
+    """A benchmark's data is not on this machine, and cannot be fetched just now."""
+
+
 def check_format(found: object, known: int, what: str) -> None:
     """Refuse stored data that a later release wrote."""
     if not isinstance(found, int):

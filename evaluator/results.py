@@ -14,6 +14,7 @@ from evaluator.stats import resampling
 from evaluator.stats.arrays import Floats
 
 METHOD_VERSION = 1
+BASELINE = "A baseline: a simple rule for comparison, which takes no rank."
 
 
 class Estimate(BaseModel, frozen=True):
@@ -65,6 +66,7 @@ class Result(BaseModel, frozen=True, arbitrary_types_allowed=True):
     hidden: tuple[str, ...] = ()
     standings: dict[str, Standing] = {}
     profile: dict[str, list[float | None]] = {}
+    system_scores: dict[str, list[float | None]] = {}  # by aggregation, in the order of the benchmark's systems
     resamples: SkipValidation[dict[str, Any]] = Field(default={}, exclude=True, repr=False)
     # Kept as text, since a board holds a thousand of these and a visitor opens one.
     diagnostics_json: str = Field(default="{}", exclude=True, repr=False)

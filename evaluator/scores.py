@@ -50,6 +50,7 @@ class Judge(BaseModel, frozen=True):
     name: str
     realization: str | None = None
     model: str | None = None
+    version_unknown: bool = False  # its source names a model, but not which version
     own_system: str | None = None
     size: float | None = None  # billions of parameters
     open_weights: bool | None = None

@@ -1,5 +1,6 @@
 """The JUDGEBOARD_* settings that the evaluator needs on its own."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,6 +37,11 @@ class EvaluatorSettings(BaseSettings):
         except ValidationError as error:
             problems = (f"JUDGEBOARD_{str(each['loc'][0]).upper()}: {each['msg']}." for each in error.errors())
             raise InputError(*problems) from None
+
+    @property
+    def offline(self) -> bool:
+        """The Hub's own switch, which here stops every download."""
+        return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
 
     def past(self, limit: str, what: str) -> InputError:
         """The refusal for going past one of the max_* limits."""

@@ -14,6 +14,8 @@ from pydantic import TypeAdapter
 
 from evaluator.benchmarks.folder import BUILTIN, Manifest
 from evaluator.benchmarks.reported import reported_results
+from evaluator.benchmarks.shipped import shipped_results
+from evaluator.benchmarks.source import DataSource
 from evaluator.errors import InputError
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import ReadOptions
@@ -43,12 +45,14 @@ class Track(ABC):
     """A benchmark, with the way in which judges are read, run and measured on it."""
 
     kind: ClassVar[str]
-    metrics: ClassVar[tuple[str, ...]]  # the figures that can rank a board, the default first
+    metrics: tuple[str, ...]  # the figures that can rank a board, the default first
     realizations: ClassVar[tuple[str, ...]]  # those that an endpoint can be run in
 
-    def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
+    ) -> None:
         self.folder, self.manifest, self.settings = folder, manifest, settings
-        self.name = manifest.name
+        self.name, self.source = manifest.name, source
         self.builtin = folder.parent == BUILTIN
 
     @property
@@ -75,12 +79,41 @@ class Track(ABC):
         """Whether there are texts to show an endpoint."""
 
     @property
-    def missing(self) -> str | None:
-        """How to get the data, when scores cannot be measured without it."""
+    @abstractmethod
+    def size(self) -> str:
+        """How much there is to judge, in words."""
+
+    @abstractmethod
+    def call_count(self, realization: str) -> int:
+        """The calls of a full run, without a download."""
+
+    @property
+    def missing(self) -> bool:
+        """Whether scores cannot be measured before a download."""
+        return self.source is not None and not self.source.is_downloaded(self.settings)
+
+    def fetch(self) -> None:
+        """Downloads whatever is missing."""
+        if self.source and self.missing:
+            self.source.download(self.settings)
+
+    @property
+    def serves_texts(self) -> bool:
+        """Whether a board may hand out the texts."""
+        return self.runnable and self.manifest.share_texts
+
+    @property
+    def upgrade_note(self) -> str | None:
+        """What a folder from an earlier release lacks, and how to get it."""
         return None
 
-    def fetch(self) -> None:  # noqa: B027 - most benchmarks need nothing
-        """Downloads whatever `missing` names."""
+    def gold_table(self) -> pd.DataFrame | None:
+        """Each system's human value, on a benchmark that ranks systems."""
+        return None
+
+    def system_table(self, result: Result) -> pd.DataFrame | None:
+        """A judge's score for each system under each aggregation, on a benchmark that ranks systems."""
+        return None
 
     @abstractmethod
     def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
@@ -151,6 +184,10 @@ class Track(ABC):
 
     def reported(self) -> list[Result]:
         return reported_results(self.folder, self.figures)
+
+    def shipped(self) -> list[Result]:
+        """The results that come with the package, unless the benchmark or method has changed since."""
+        return [result for result in shipped_results(self.folder) if result.signature == self.signature()]
 
     def to_table(self, judges: Sequence[Scores]) -> pa.Table:
         """A valid score file of these judges."""

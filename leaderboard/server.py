@@ -1,6 +1,5 @@
 """Serves the site and the routes, with the board working behind them."""
 
-import logging
 import os
 import shutil
 import signal
@@ -17,15 +16,13 @@ from leaderboard.routes.api import create_routes
 from leaderboard.routes.guard import Guard
 from submissions.board import Board
 from submissions.settings import Settings
-from submissions.sync import sync
-
-log = logging.getLogger(__name__)
+from submissions.sync import sync_in_background
 
 UPLOAD_SECONDS = 600
 SYNC_RETRY_SECONDS = 3600
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
+def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
     board = Board(settings)
     incoming = board.home.path / "incoming"
     os.environ |= {"GRADIO_TEMP_DIR": str(incoming), "GRADIO_ANALYTICS_ENABLED": "False"}
@@ -36,8 +33,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
     app = Guard(routes, settings)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2))
     chores: dict[Callable[[], None], float] = {lambda: _sweep(incoming): 30}
-    if settings.on_space:
-        chores[lambda: _sync(board)] = SYNC_RETRY_SECONDS
+    if sync:
+        chores[lambda: sync_in_background(board)] = SYNC_RETRY_SECONDS
     # Uvicorn raises the signal again once it has stopped; by default, SIGTERM would then skip the final save.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), board.serving(chores):
@@ -65,12 +62,3 @@ def _sweep(incoming: Path) -> None:
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > UPLOAD_SECONDS:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def _sync(board: Board) -> None:
-    if board.wait_until_restored():
-        for step in sync(board.home):
-            if step.failed:
-                log.warning("%s: %s", step.title, step.outcome)
-            if board.closing.is_set():
-                return

@@ -19,7 +19,7 @@ from submissions.dataset.layout import Standings, rank
 from submissions.dataset.store import Dataset
 from submissions.errors import UnavailableError
 from submissions.home import STANDBY, Home
-from submissions.measuring import reported_entries
+from submissions.measuring import placeholder_entries
 from submissions.publisher import Publisher
 from submissions.records import WAITING
 from submissions.runs import Runs
@@ -63,16 +63,17 @@ class Board:
         self._troubles: dict[str, _Trouble] = {}
         self._placeholders: dict[str, Standings] = {}
         self.closing = threading.Event()
+        self.sync_status: str | None = None  # a line for visitors, while judges are being imported
         self._seen_changes: int | None = None
         self._next_pass = self._published = -float("inf")
 
     def standings(self, benchmark: str | None) -> Standings:
-        """What the dataset holds; until it holds anything, the paper's rows."""
+        """What the dataset holds; until it holds anything, the reported and shipped rows."""
         track = self.home.track(benchmark)
         if found := self.dataset.snapshot.standings.get(track.name):
             return found
         if track.name not in self._placeholders:
-            self._placeholders[track.name] = rank(track, reported_entries(track), "unpublished")
+            self._placeholders[track.name] = rank(track, placeholder_entries(track), "unpublished")
         return self._placeholders[track.name]
 
     def health(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from functools import cached_property
 from cryptography.fernet import Fernet, InvalidToken
 from filelock import BaseFileLock, FileLock
 
-from evaluator.benchmarks.folder import BUILTIN_NAMES
-from evaluator.catalog import open_track
+from evaluator.benchmarks.folder import BUILTIN
+from evaluator.catalog import open_track, public_benchmarks
 from evaluator.errors import InputError
 from evaluator.names import quoted
 from evaluator.track import Track
@@ -31,7 +31,9 @@ class Home:
             track = open_track(benchmark, settings)
             if self.tracks.setdefault(track.name, track).folder.resolve() != track.folder.resolve():
                 raise InputError(f"Two benchmarks are named {track.name}. Create one again with another --name.")
-        self.tracks |= {name: open_track(name, settings) for name in BUILTIN_NAMES if name not in self.tracks}
+        self.tracks |= {
+            name: open_track(BUILTIN / name, settings) for name in public_benchmarks() if name not in self.tracks
+        }
         try:
             self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
             (self.path / "locks").mkdir(exist_ok=True)

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evaluator.api import read_scores
 from evaluator.errors import InputError
 from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.config import JudgeConfig, check_key
 from evaluator.judges.run import check_runnable
 from evaluator.names import fold
 from evaluator.reading.judges import ReadOptions
+from evaluator.score_files import read_scores
 from evaluator.scores import Judge, Scores
 from evaluator.settings import MEGABYTE
 from evaluator.track import Track

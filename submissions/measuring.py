@@ -5,14 +5,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from evaluator.errors import InputError
-from evaluator.results import Result
+from evaluator.results import BASELINE, Result
 from evaluator.scores import Scores
 from evaluator.stats.likeness import sketch
 from evaluator.track import Track
 from submissions.dataset.entries import Entry
 from submissions.records import Origin, Submission
 
-BASELINE = "A baseline: a simple rule for comparison, which takes no rank."
 EXAMPLE = "The example file: listed to show that submitting works, without a rank."
 
 Measured = tuple[Entry, Scores]
@@ -57,16 +56,34 @@ def reported_entries(track: Track) -> list[Entry]:
     return [Entry.of(result, track.name, "reported") for result in track.reported()]
 
 
+def shipped_entries(track: Track) -> list[Entry]:
+    return [
+        Entry.of(result, track.name, "baseline" if result.reason == BASELINE else "imported", shipped=True)
+        for result in track.shipped()
+    ]
+
+
+def placeholder_entries(track: Track) -> list[Entry]:
+    """The rows that need no download. Each gives way to the same judge once its scores are published."""
+    return reported_entries(track) + shipped_entries(track)
+
+
 def upkeep(
     track: Track, entries: Sequence[Entry], scores_of: Callable[[Entry], Scores]
 ) -> list[tuple[Entry, Scores | None]]:
     """What a benchmark needs without anyone submitting: baselines, and results whose signature is out of date."""
     if track.missing:
         return []
-    stale = [entry for entry in entries if not entry.reported and entry.signature != track.signature(entry.judge)]
+    stale = [entry for entry in entries if entry.scores_path and _is_outdated(track, entry)]
     renewed: list[tuple[Entry, Scores | None]] = [
         (measure_again(track, entry, scores_of), None) for entry in stale if entry.origin != "baseline"
     ]
-    if any(entry.origin == "baseline" for entry in stale) or not any(entry.origin == "baseline" for entry in entries):
+    has_baselines = any(entry.origin == "baseline" and not entry.shipped for entry in entries)
+    if not has_baselines or any(entry.origin == "baseline" for entry in stale):
         renewed += [(measured(track, scores, "baseline"), scores) for scores in track.baselines()]
     return renewed
+
+
+def _is_outdated(track: Track, entry: Entry) -> bool:
+    lacks_system_scores = "strength" in entry.profile and not entry.system_scores  # as in dataset format 1
+    return lacks_system_scores or entry.signature != track.signature(entry.judge)

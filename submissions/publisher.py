@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from evaluator.errors import InputError
+from evaluator.errors import DownloadError, InputError
 from evaluator.names import quoted
 from evaluator.scores import Scores
 from evaluator.track import Track
@@ -60,7 +60,7 @@ class Publisher:
     ) -> None:
         self._home, self._queue, self._dataset = home, home.queue, dataset
         self._fetch_upload, self._may_write = fetch_upload, may_write
-        self._reported = {name: measuring.reported_entries(track) for name, track in home.tracks.items()}
+        self._placeholders = {name: measuring.placeholder_entries(track) for name, track in home.tracks.items()}
         # Kept until they land, so that a failed commit measures nothing twice.
         self._measured: dict[tuple[str, int], list[measuring.Measured]] = {}
         self._renewed: dict[tuple[str, str], list[tuple[Entry, Scores | None]]] = {}
@@ -111,7 +111,7 @@ class Publisher:
         return True
 
     def _keep_up(self, draft: _Draft) -> None:
-        """Withdrawals, baselines, reported rows, and results that the gold or the method has outdated."""
+        """Withdrawals, baselines, reported and shipped rows, and results that the gold or the method has outdated."""
         withdrawn = {
             each.id: each.withdrawn_revision
             for each in self._queue.ever_withdrawn()
@@ -124,7 +124,7 @@ class Publisher:
         )
         for track in self._home.tracks.values():
             self._renew(draft, track)
-            self._list_reported(draft, track.name)
+            self._list_placeholders(draft, track.name)
 
     def _renew(self, draft: _Draft, track: Track) -> None:
         standings = draft.base.standings.get(track.name)
@@ -144,19 +144,24 @@ class Publisher:
             if scores or entry.id in draft.entries:
                 draft.put(entry, scores)
 
-    def _list_reported(self, draft: _Draft, benchmark: str) -> None:
-        reported = {entry.id: entry for entry in self._reported[benchmark]}
-        draft.drop(lambda entry: entry.benchmark == benchmark and entry.reported and entry.id not in reported)
-        for entry in reported.values():
-            if (shown := draft.entries.get(entry.id)) is None or (shown.reported and shown.figures != entry.figures):
+    def _list_placeholders(self, draft: _Draft, benchmark: str) -> None:
+        wanted = {entry.id: entry for entry in self._placeholders[benchmark]}
+        draft.drop(lambda entry: entry.benchmark == benchmark and not entry.scores_path and entry.id not in wanted)
+        for entry in wanted.values():
+            shown = draft.entries.get(entry.id)
+            if shown is None or (not shown.scores_path and _measurement(shown) != _measurement(entry)):
                 draft.put(entry, None)
 
     def _add(self, draft: _Draft, submission: Submission) -> None:
         def scores_of(entry: Entry) -> Scores:
             return draft.scores.get(entry.id) or self._dataset.scores(entry)
 
-        if any(self._home.tracks[name].missing for name in submission.benchmarks):
-            return  # restored before its benchmark was downloaded again
+        try:  # a restored submission may find its benchmark's data gone with the disk
+            for name in submission.benchmarks:
+                self._home.tracks[name].fetch()
+        except DownloadError as error:
+            log.warning("Submission %s waits. %s", submission.id, error)
+            return
         try:
             rows = self._measure(submission)
             doubts = []
@@ -215,3 +220,7 @@ class Publisher:
             if self._fetch_upload and (packed := self._fetch_upload(path)):
                 return packed
             raise InputError("Its stored scores are gone. Replace the submission with its file.") from None
+
+
+def _measurement(entry: Entry) -> object:
+    return entry.signature, entry.figures

@@ -1,16 +1,18 @@
 """Holds doubtful entries for the operator. The gold is public, so this can raise doubt but never prove honesty."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
+from evaluator.catalog import public_benchmark
+from evaluator.errors import InputError
 from evaluator.names import quoted
 from evaluator.scores import Scores
 from evaluator.stats import likeness
 from evaluator.track import Track
 from submissions.dataset.entries import Entry
 
-SCREENED = "arena-hard"
 COPY_CORRELATION = 0.99
 LIKELY_COPY = 0.93
 MOST_UNSCORED = 0.02
@@ -25,28 +27,32 @@ def doubts(
     tau_limit: float,
 ) -> list[str]:
     """The evidence against an entry, if any."""
-    if track.name != SCREENED or entry.example:
+    public = public_benchmark(track)
+    if public is None or not public.screened or entry.example:
         return []
     who, found = quoted(entry.judge.label), []
-    tau, metric = max((entry.value(metric) or -1, metric) for metric in track.metrics)
-    if tau > tau_limit:
+    tau, metric = max((entry.value(metric) or -1, metric) for metric in track.metrics if metric.startswith("tau."))
+    if public.has_tau_limit and tau > tau_limit:
         found.append(f"{who} has {metric} {tau:.3f}, above the limit of {tau_limit:g}; the best published is 0.83.")
     share, system = track.unscored_share(scores, partial=entry.reason is not None)
     if entry.origin == "uploaded" and share > MOST_UNSCORED:
         found.append(f"{who} leaves {share:.1%} of {system}'s responses unscored, and chosen blanks can buy a rank.")
-    rivals = [other for other in others if _is_another_submitters(other, entry)]
-    if rivals:
-        likely = np.nan_to_num(likeness.correlations(entry.sketch, np.array([other.sketch for other in rivals])))
-        for at in np.argsort(-likely)[:5]:
-            if (
-                likely[at] > LIKELY_COPY
-                and (rho := likeness.spearman(scores.values, scores_of(rivals[at]).values)) > COPY_CORRELATION
-            ):
-                found.append(
-                    f"{who} has a Spearman correlation of {rho:.4f} with {quoted(rivals[at].judge.label)}, like a copy."
-                )
+    for rival in _likely_originals(entry, list(others)):
+        with suppress(InputError):  # a shipped row's scores may be out of reach
+            if (rho := likeness.spearman(scores.values, scores_of(rival).values)) > COPY_CORRELATION:
+                original = quoted(rival.judge.label)
+                found.append(f"{who} has a Spearman correlation of {rho:.4f} with {original}, like a copy.")
                 break
     return found
+
+
+def _likely_originals(entry: Entry, others: Sequence[Entry]) -> list[Entry]:
+    """The rows worth comparing in full. Shipped ones have no sketch, but are few."""
+    likely = [other for other in others if other.shipped and other.origin == "imported"]
+    if rivals := [other for other in others if _is_another_submitters(other, entry)]:
+        alike = np.nan_to_num(likeness.correlations(entry.sketch, np.array([other.sketch for other in rivals])))
+        likely += [rivals[at] for at in np.argsort(-alike)[:5] if alike[at] > LIKELY_COPY]
+    return likely
 
 
 def _is_another_submitters(other: Entry, entry: Entry) -> bool:

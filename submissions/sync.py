@@ -1,15 +1,23 @@
 """Downloads the pinned public sources and queues their judges."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evaluator.errors import InputError
-from evaluator.releases import arena_hard_releases, pinned_releases
+from evaluator.catalog import public_benchmark
+from evaluator.errors import DownloadError, InputError
+from evaluator.names import counted
+from evaluator.sources.public import Release
+from evaluator.track import Track
 from submissions import intake
+from submissions.board import Board
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
 from submissions.home import Home
 from submissions.measuring import reported_entries
+
+log = logging.getLogger(__name__)
+OFFLINE = "This board is offline, so it shows the results that it came with. More judges come with a download."
 
 
 @dataclass(frozen=True)
@@ -18,41 +26,69 @@ class Step:
     total: int
     title: str
     outcome: str
-    failed: bool = False
+    error: InputError | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.error is not None
 
 
 def sync(home: Home) -> Iterator[Step]:
     """Skips what is already in, or was removed by the operator. A source that fails does not stop the others."""
-    releases = pinned_releases()
-    unavailable = set()
-    for track in home.tracks.values():
+    releases: list[tuple[Track, Release]] = []
+    for name, track in home.tracks.items():
+        if (public := public_benchmark(track)) is None:
+            continue
         try:
             track.fetch()
+            for release in public.releases(home.settings):
+                releases.append((track, release))
         except InputError as error:
-            unavailable.add(track.name)
-            yield Step(0, len(releases), track.name, str(error), failed=True)
-    try:
-        releases += arena_hard_releases(home.settings)
-    except InputError as error:
-        yield Step(0, len(releases), "Arena-Hard's judgments", str(error), failed=True)
-    for number, release in enumerate(releases, 1):
-        if release.benchmark in unavailable:
-            continue
-        submission_id, track = (
-            intake.release_id(release.title, release.upstream.revision),
-            home.tracks[release.benchmark],
-        )
-        if (earlier := home.queue.get(submission_id)) and earlier.status != "failed":
-            yield Step(number, len(releases), release.title, f"already {earlier.status}")
-            continue
+            yield Step(0, 0, name, str(error), error)
+    for number, (track, release) in enumerate(releases, 1):
         try:
-            judges = release.judges(track)
+            yield Step(number, len(releases), release.title, _import(home, track, release))
         except InputError as error:
-            yield Step(number, len(releases), release.title, " ".join(error.problems[:3]), failed=True)
-            continue
-        intake.accept_release(home, submission_id, release.title, track, judges)
-        unmatched = dict.fromkeys(note for scores in judges for note in scores.judge.notes if "unknown" in note)
-        yield Step(number, len(releases), release.title, " ".join([f"queued {len(judges)}.", *unmatched]))
+            yield Step(number, len(releases), release.title, " ".join(error.problems[:3]), error)
+
+
+def _import(home: Home, track: Track, release: Release) -> str:
+    """Queues a release's judges, and says what came of it."""
+    submission_id = intake.release_id(release.title, release.upstream.revision)
+    if (earlier := home.queue.get(submission_id)) and earlier.status != "failed":
+        return f"already {earlier.status}"
+    judges = release.judges(track)
+    intake.accept_release(home, submission_id, release.title, track, judges)
+    unmatched = dict.fromkeys(note for scores in judges for note in scores.judge.notes if "unknown" in note)
+    return " ".join([f"queued {len(judges)}.", *unmatched])
+
+
+def sync_in_background(board: Board) -> None:
+    """Syncs beside a running site, which shows how far it has come."""
+    if board.home.settings.offline:
+        board.sync_status = OFFLINE
+        return
+    if not board.wait_until_restored():
+        return
+    board.sync_status = "Downloading the benchmarks, to import more judges…"
+    failures, imported = [], 0
+    try:
+        for step in sync(board.home):
+            if board.closing.is_set():
+                return
+            if step.failed:
+                failures.append(step)
+            else:
+                imported += 1
+            if step.number:
+                board.sync_status = f"Importing released judges: {step.number} of {step.total} sources…"
+    finally:
+        board.sync_status = None
+    if failures and not imported and all(isinstance(step.error, DownloadError) for step in failures):
+        board.sync_status = OFFLINE
+    if failures:
+        first = failures[0]
+        log.warning("%s could not be imported. %s: %s", counted(len(failures), "source"), first.title, first.outcome)
 
 
 def beside_the_paper(home: Home, snapshot: Snapshot) -> list[tuple[Entry, float | None, float | None]]:
@@ -60,7 +96,7 @@ def beside_the_paper(home: Home, snapshot: Snapshot) -> list[tuple[Entry, float 
     papers = {entry.id: entry for track in home.tracks.values() for entry in reported_entries(track)}
     rows = []
     for entry in snapshot.entries.values():
-        if entry.origin == "imported":
+        if entry.origin == "imported" and not entry.shipped:
             metric, twin = snapshot.standings[entry.benchmark].metrics[0], papers.get(entry.id)
             rows.append((entry, entry.value(metric), twin.value(metric) if twin else None))
     return rows

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from evaluator.errors import InputError
 from evaluator.results import with_standings
+from evaluator.track import Track
 from submissions.board import Board
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Standings
@@ -19,10 +21,10 @@ TOLERANCE = 1e-6
 def verify(board: Board) -> Iterator[tuple[str, list[str]]]:
     """Each thing checked, with its differences."""
     for name, standings in board.dataset.refresh().standings.items():
-        measured = [entry for entry in standings.entries if not entry.reported]
+        measured = [entry for entry in standings.entries if entry.scores_path]
         track = board.home.tracks.get(name)
-        if measured and (track is None or track.missing):
-            yield name, [(track and track.missing) or "It is not served here. Name its folder with --benchmark."]
+        if measured and (problem := _why_unusable(track)):
+            yield name, [problem]
             continue
         for entry in measured:
             assert track is not None
@@ -33,6 +35,16 @@ def verify(board: Board) -> Iterator[tuple[str, list[str]]]:
             yield f"{name}: {entry.judge.label}", differences
         if standings.entries:
             yield f"{name}: ranks and table", _table_differences(board, standings)
+
+
+def _why_unusable(track: Track | None) -> str | None:
+    if track is None:
+        return "It is not served here. Name its folder with --benchmark."
+    try:
+        track.fetch()
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _differences(published: Entry, again: Entry) -> list[str]:

@@ -23,6 +23,8 @@ os.environ |= {
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
 }
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "GRADIO_ANALYTICS_ENABLED": "False", "OPENBLAS_NUM_THREADS": "1"}
+# Downloads from GitHub, in any process, meet a closed port on loopback.
+os.environ |= {"https_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1,localhost"}
 
 from starlette.testclient import TestClient  # noqa: E402
 

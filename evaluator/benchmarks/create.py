@@ -13,7 +13,7 @@ from evaluator.benchmarks import folder as folders
 from evaluator.benchmarks.gold import Gold
 from evaluator.benchmarks.gold_files import Labels, cell_labels, read_gold
 from evaluator.benchmarks.responses import Texts, is_response
-from evaluator.benchmarks.systems import SystemBenchmark
+from evaluator.benchmarks.systems import HUMAN_SCORES, SystemBenchmark
 from evaluator.errors import InputError
 from evaluator.names import LONGEST_NAME, NameIndex, clean, counted, fold, listed, quoted
 from evaluator.reading.cells import long_cells
@@ -44,6 +44,7 @@ def create(
     title: str | None = None,
     anchor: str | None = None,
     hard_english: bool = False,
+    about: folders.About | None = None,
 ) -> list[str]:
     """Returns notes on what was read and left out."""
     folders.check_vacant(folder)
@@ -67,7 +68,9 @@ def create(
         headers += fields.table.headers
     vocabulary.check_choices(list(dict.fromkeys(headers)))
     gold = _match(gold, systems, parent.gold.aliases if parent else {}, notes)
+    human_scores = _human_scores(gold, instructions, notes)
     manifest = folders.Manifest(
+        **_about(about or folders.About(), parent).model_dump(),
         name=name,
         track="ranking",
         title=clean(title or name)[:LONGEST_NAME],
@@ -75,9 +78,12 @@ def create(
         gold_kind=gold.kind,
         anchor=_anchor(anchor, parent.manifest.anchor if parent else None, gold),
         upstream=parent.manifest.upstream if parent else None,
+        human_scores=None if human_scores is None else "folder",
     )
     with folders.new_folder(folder, manifest) as draft:
         gold.write(draft)
+        if human_scores is not None:
+            human_scores.to_parquet(draft / HUMAN_SCORES, index=False)
         pd.DataFrame({"instruction_id": instructions}).to_csv(draft / "instructions.csv", index=False)
         if texts:
             kept = Texts(
@@ -97,7 +103,7 @@ def create(
     size = f"{counted(len(instructions), 'instruction')} and {len(gold.systems)} systems"
     notes.append(f"{name} has {size}. Its gold is {manifest.gold}.")
     if len(gold.systems) < FEWEST_FOR_INTERVALS:
-        notes.append(f"With under {FEWEST_FOR_INTERVALS} systems, results will have no intervals or rank ranges.")
+        notes.append(f"With under {FEWEST_FOR_INTERVALS} systems, tau will have no intervals or rank ranges.")
     return notes
 
 
@@ -114,7 +120,36 @@ def _parent(base: str, settings: EvaluatorSettings) -> SystemBenchmark:
     manifest = folders.read_manifest(folder := folders.locate(base))
     if manifest.track != "ranking":
         raise InputError(f"{manifest.name} ranks no systems, so it has no gold to replace. Try --from arena-hard.")
-    return SystemBenchmark(folder, manifest, settings)
+    return SystemBenchmark(folder, manifest, settings, source=None)
+
+
+def _about(given: folders.About, parent: SystemBenchmark | None) -> folders.About:
+    """A new gold keeps what is said of the texts, and the criterion, so that runs on them still resume."""
+    inherited = {}
+    if parent:
+        inherited = parent.manifest.model_dump(include={"task", "language", "criterion", "licence", "citation", "url"})
+    chosen = given.model_dump(exclude_defaults=True)
+    return folders.About(**inherited | {"rated": given.criterion} | chosen)
+
+
+def _human_scores(gold: Gold, instructions: list[str], notes: list[str]) -> pd.DataFrame | None:
+    """People's scores of the benchmark's own responses, one a row."""
+    if gold.response_scores is None:
+        return None
+    index = NameIndex(instructions)
+    positions = np.array([index.find(name) for name in gold.response_scores.index])
+    if unknown := int((positions < 0).sum()):
+        notes.append(
+            f"People's scores on {counted(unknown, 'instruction')} that the benchmark lacks count in its gold, "
+            "but not in agreement answer by answer."
+        )
+    known = gold.response_scores[positions >= 0].to_numpy()
+    rows, columns = np.nonzero(~np.isnan(known))
+    if not rows.size:
+        return None
+    ids = np.array(instructions, object)[positions[positions >= 0]]
+    systems = np.array(gold.systems, object)
+    return pd.DataFrame({"instruction_id": ids[rows], "system": systems[columns], "score": known[rows, columns]})
 
 
 def _items(

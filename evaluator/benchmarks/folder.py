@@ -14,14 +14,30 @@ from pydantic import BaseModel, Field, ValidationError
 from evaluator.errors import InputError, check_format
 from evaluator.names import quoted, slug
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "benchmark.json"
 BUILTIN = Path(__file__).parent / "builtin"
-BUILTIN_NAMES = ("arena-hard", "judgebench", "judgebench-claude")
+BUILTIN_NAMES = tuple(sorted(manifest.parent.name for manifest in BUILTIN.glob(f"*/{MANIFEST}")))
+# People may have folders of their own under any later built-in name, so only these always mean ours.
+RESERVED_NAMES = ("arena-hard", "judgebench", "judgebench-claude")
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,59}$"
 
 
-class Manifest(BaseModel, frozen=True):
+class About(BaseModel, frozen=True):
+    """What a benchmark says of itself, on the site and in the dataset's card."""
+
+    question: str | None = Field(default=None, max_length=200)
+    task: str | None = Field(default=None, max_length=200)
+    language: str | None = Field(default=None, max_length=60)
+    rated: str | None = Field(default=None, max_length=2000)  # what people were asked to rate
+    criterion: str | None = Field(default=None, max_length=2000)  # what a judge's prompt tells it to rate
+    licence: str | None = Field(default=None, max_length=200)
+    citation: str | None = Field(default=None, max_length=500)
+    url: str | None = None
+    share_texts: bool = False  # whether a board serves the texts that the folder holds
+
+
+class Manifest(About, frozen=True):
     format: int = FORMAT
     name: str = Field(pattern=NAME_PATTERN)
     track: Literal["ranking", "pairs"]
@@ -31,13 +47,16 @@ class Manifest(BaseModel, frozen=True):
     anchor: str | None = None
     upstream: str | None = None  # the pinned source that holds the texts, if the folder does not
     checksum: str | None = None
+    human_scores: Literal["folder", "upstream"] | None = None  # where people's scores of single responses are
+    pairs: int | None = None  # how many there are upstream
     generator: dict[str, str | float] | None = None
 
 
 def locate(benchmark: str | Path) -> Path:
-    if isinstance(benchmark, str) and benchmark in BUILTIN_NAMES:
+    is_folder = (Path(benchmark) / MANIFEST).is_file()
+    if benchmark in (RESERVED_NAMES if is_folder else BUILTIN_NAMES):
         return BUILTIN / benchmark
-    if not (Path(benchmark) / MANIFEST).is_file():
+    if not is_folder:
         raise InputError(
             f"{quoted(str(benchmark))} is not a benchmark. Name one of {', '.join(BUILTIN_NAMES)}, "
             "or a folder that `judgeboard benchmark create` wrote."
@@ -58,7 +77,7 @@ def benchmark_name(folder: Path, chosen: str | None) -> str:
     name = chosen or slug(folder.resolve().name)[:60]
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError(f"{quoted(name)} cannot name a benchmark. Give --name of up to 60 of a-z, 0-9, - and _.")
-    if not chosen and name in BUILTIN_NAMES:
+    if not chosen and name in RESERVED_NAMES:
         raise InputError(f"{name} is a built-in benchmark. To replace it on your board, say so with --name {name}.")
     return name
 

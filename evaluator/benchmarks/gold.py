@@ -16,7 +16,10 @@ GoldKind = Literal["ratings", "battles", "scores", "order"]
 
 @dataclass(frozen=True, eq=False)
 class Gold:
-    """`wins[a, b]` counts the battles that a won against b, where people's votes are known."""
+    """`wins[a, b]` counts the battles that a won against b, where people's votes are known.
+
+    `response_scores` has a row per instruction id and a column per system, for a gold just read from such scores.
+    """
 
     kind: GoldKind
     systems: tuple[str, ...]
@@ -25,6 +28,7 @@ class Gold:
     high: Floats
     wins: Floats | None = None
     aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    response_scores: pd.DataFrame | None = None
 
     @cached_property
     def shares(self) -> Floats | None:
@@ -45,9 +49,11 @@ class Gold:
             )
             for at, name in zip(positions, systems, strict=True)
         }
-        return Gold(
-            self.kind, systems, self.ratings[positions], self.low[positions], self.high[positions], wins, aliases
-        )
+        scores = self.response_scores
+        if scores is not None:
+            scores = scores.iloc[:, positions].set_axis(list(systems), axis="columns")
+        ratings, low, high = self.ratings[positions], self.low[positions], self.high[positions]
+        return Gold(self.kind, systems, ratings, low, high, wins, aliases, scores)
 
     def write(self, folder: Path) -> None:
         aliases = ["|".join(self.aliases.get(system, ())) for system in self.systems]

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from evaluator.benchmarks.battles import BattleCounter
 from evaluator.benchmarks.gold import Gold, GoldKind
@@ -160,7 +161,9 @@ def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -
         values = np.round(values, 12)  # so that the order of adding cannot break a tie
     means, sizes = mean_of_defined(values, axis=0), (~np.isnan(values)).sum(axis=0)
     margin = 1.96 * np.sqrt(ratio(mean_of_defined((values - means) ** 2, axis=0), np.maximum(sizes - 1, 0)))
-    gold = Gold("scores", tuple(systems.names), means, means - margin, means + margin, pair_wins(values))
+    low, high = means - margin, means + margin
+    by_response = pd.DataFrame(values, index=items.names, columns=systems.names)
+    gold = Gold("scores", tuple(systems.names), means, low, high, pair_wins(values), response_scores=by_response)
     return gold.among(np.flatnonzero(sizes).tolist())
 
 

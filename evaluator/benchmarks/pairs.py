@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from evaluator.benchmarks.folder import Manifest
-from evaluator.benchmarks.sources import JUDGEBENCH, checked_bytes
-from evaluator.errors import InputError
+from evaluator.benchmarks.source import DataSource
 from evaluator.names import NameIndex, slug
 from evaluator.settings import EvaluatorSettings
 from evaluator.stats.arrays import Bools, Ints
@@ -46,34 +45,26 @@ class Pair:
 
 
 class PairBenchmark:
-    """JudgeBench's pairs may not be redistributed, so a built-in one is usable only once fetched."""
+    """JudgeBench's pairs may not be redistributed, so a built-in one downloads them on first use."""
 
-    def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
+    ) -> None:
         self.folder, self.manifest, self.settings = folder, manifest, settings
-        self.name = manifest.name
+        self.name, self.source = manifest.name, source
         self.digest = (manifest.checksum or hashlib.sha256((folder / PAIRS_FILE).read_bytes()).hexdigest())[:12]
 
     @property
-    def file(self) -> Path | None:
-        upstream = self.manifest.upstream
-        return JUDGEBENCH.on_disk(upstream, self.settings) if upstream else self.folder / PAIRS_FILE
-
-    @property
-    def how_to_fetch(self) -> str:
-        return (
-            f"The pairs of {self.name} are not on this machine yet. Run `judgeboard sync` to download them, "
-            "or point JUDGEBOARD_MIRROR at a copy."
-        )
-
-    def fetch(self) -> None:
-        if self.manifest.upstream:
-            JUDGEBENCH.fetch(self.manifest.upstream, self.settings)
+    def size(self) -> int:
+        """The number of pairs, without a download."""
+        return self.manifest.pairs or len(self.pairs)
 
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
-        if (file := self.file) is None:
-            raise InputError(self.how_to_fetch)
-        content = checked_bytes(file, self.manifest.checksum) if self.manifest.checksum else file.read_bytes()
+        if self.source:
+            content = self.source.upstream.read(self.source.key, self.settings)
+        else:
+            content = (self.folder / PAIRS_FILE).read_bytes()
         pairs = (
             Pair(
                 each["pair_id"],

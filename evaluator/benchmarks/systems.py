@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,18 +11,23 @@ import pandas as pd
 
 from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.gold import Gold, read_text_csv
-from evaluator.benchmarks.responses import FEATURES, Texts, arena_hard_texts
+from evaluator.benchmarks.responses import FEATURES, Texts
+from evaluator.benchmarks.source import DataSource, RatedSource, ResponseSource
 from evaluator.errors import InputError
 from evaluator.names import NameIndex, fold, listed
 from evaluator.settings import EvaluatorSettings
 from evaluator.stats.arrays import Bools, Floats
 from evaluator.stats.calibration import BetaFit
 
+HUMAN_SCORES = "human_scores.parquet"
+
 
 class SystemBenchmark:
-    def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
+    ) -> None:
         self.folder, self.manifest, self.settings = folder, manifest, settings
-        self.name = manifest.name
+        self.name, self.source = manifest.name, source
         self.gold = Gold.read(folder, manifest.gold_kind or "order")
         self.instructions = NameIndex(read_text_csv(folder / "instructions.csv")["instruction_id"])
         self.systems = NameIndex(self.gold.systems, self.gold.aliases)
@@ -29,7 +35,7 @@ class SystemBenchmark:
         self.features: Floats | None = None  # feature x instruction x system
         self.answered: Bools = np.ones(self.shape, bool)
         if (folder / "features.parquet").exists():
-            self.features = self._grid(pd.read_parquet(folder / "features.parquet"))
+            self.features = self._grid(pd.read_parquet(folder / "features.parquet"), FEATURES)
             self.answered = ~np.isnan(self.features[0])
 
     @cached_property
@@ -37,10 +43,22 @@ class SystemBenchmark:
         gold = self.gold
         names = [list(map(fold, self.instructions.names)), list(map(fold, gold.systems)), gold.kind]
         content = hashlib.sha256(json.dumps(names).encode())
-        for array in (gold.ratings, gold.low, gold.high, gold.wins, self.features):
+        in_folder = self.human_scores if self.manifest.human_scores == "folder" else None
+        for array in (gold.ratings, gold.low, gold.high, gold.wins, self.features, in_folder):
             if array is not None:
                 content.update(np.nan_to_num(np.round(array, 6) + 0.0, nan=-1).astype("<f8").tobytes())
+        if self.source and self.manifest.human_scores == "upstream":
+            content.update(self.source.upstream.revision.encode())
         return content.hexdigest()[:12]
+
+    @cached_property
+    def human_scores(self) -> Floats | None:
+        """People's score of each response, where they rated single ones. Downloads them if they live upstream."""
+        if self.manifest.human_scores == "folder":
+            return self._grid(pd.read_parquet(self.folder / HUMAN_SCORES), ["score"])[0, ...]
+        if self.manifest.human_scores == "upstream" and isinstance(self.source, RatedSource):
+            return self._grid(self.source.rated_responses(self.settings), ["score"])[0, ...]
+        return None
 
     @cached_property
     def beta_fit(self) -> BetaFit | None:
@@ -56,12 +74,9 @@ class SystemBenchmark:
             raise InputError(
                 f"{self.name} holds no texts. Create it again with --responses, with an instruction column."
             )
-        if self.manifest.upstream is None:
-            frame = pd.read_parquet(self.folder / "texts.parquet")
-            cells = zip(frame["instruction_id"], frame["system"], strict=True)
-            instructions = dict(zip(frame["instruction_id"], frame["instruction"], strict=True))
-            return Texts(instructions, dict(zip(cells, frame["response"], strict=True)))
-        texts = arena_hard_texts(self.gold.systems, self.settings)
+        if not isinstance(self.source, ResponseSource):
+            return Texts.from_frame(pd.read_parquet(self.folder / "texts.parquet"))
+        texts = self.source.texts(self.gold.systems, self.settings)
         lengths = np.array(
             [
                 [len(texts.responses.get((item, name), "")) for name in self.gold.systems]
@@ -76,10 +91,11 @@ class SystemBenchmark:
             )
         return texts
 
-    def _grid(self, features: pd.DataFrame) -> Floats:
-        grid = np.full((len(FEATURES), *self.shape), np.nan)
+    def _grid(self, features: pd.DataFrame, names: Sequence[str]) -> Floats:
+        """Columns of a table with a row a response, each as instructions x systems."""
+        grid = np.full((len(names), *self.shape), np.nan)
         rows = pd.Index(self.instructions.names).get_indexer(pd.Index(features["instruction_id"]))
         columns = pd.Index(self.gold.systems).get_indexer(pd.Index(features["system"]))
         known = (rows >= 0) & (columns >= 0)
-        grid[:, rows[known], columns[known]] = features[list(FEATURES)].to_numpy(float)[known].T
+        grid[:, rows[known], columns[known]] = features[list(names)].to_numpy(float)[known].T
         return grid

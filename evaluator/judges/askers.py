@@ -7,7 +7,7 @@ from evaluator.judges.cells import Reply
 from evaluator.judges.client import Client, Completion, token_count
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import CallError, Failure
-from evaluator.judges.prompting import prompt_for
+from evaluator.judges.prompting import Prompt
 from evaluator.judges.replies import Reading, read_reply, read_token_probabilities
 from evaluator.reading.values import LARGEST
 from evaluator.scores import Cause
@@ -29,9 +29,9 @@ def reply_of(prompt: str, completion: Completion, reading: Reading, raw: str | N
 
 
 class HttpJudge:
-    def __init__(self, client: Client, config: JudgeConfig) -> None:
+    def __init__(self, client: Client, config: JudgeConfig, prompt: Prompt | None) -> None:
         self._client, self._config = client, config
-        self._prompt = prompt_for(config.realization, config.template)
+        self._prompt = prompt
 
     async def ask(self, call: Call) -> Reply:
         realization = self._config.realization

@@ -8,6 +8,7 @@ from pathlib import Path
 
 # A prompt file never changes. New wording is a new file and a new number here, which changes the signature.
 VERSIONS = {"numeric": 1, "likert": 1, "token_probs": 1, "anchor": 1, "vanilla": 1, "solve_first": 1}
+CRITERION_VERSIONS = {"numeric": 1, "likert": 1, "token_probs": 1, "anchor": 1}
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -26,11 +27,13 @@ class Prompt:
         return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), self.template)
 
 
-def prompt_for(realization: str, template: str | None) -> Prompt | None:
+def prompt_for(realization: str, template: str | None, *, with_criterion: bool = False) -> Prompt | None:
     """The submitter's template, or ours. A reward model needs neither."""
     if template:
         return Prompt(f"custom-{hashlib.sha256(template.encode()).hexdigest()[:8]}", template)
     if realization not in VERSIONS:
         return None
     version = f"{realization}-{VERSIONS[realization]}"
+    if with_criterion:
+        version = f"{realization}-criterion-{CRITERION_VERSIONS[realization]}"
     return Prompt(version, (Path(__file__).parent / "prompts" / f"{version}.txt").read_text(encoding="utf-8"))

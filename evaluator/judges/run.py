@@ -12,7 +12,7 @@ from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.cells import CellStore
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.progress import Watcher
-from evaluator.judges.prompting import prompt_for
+from evaluator.judges.prompting import Prompt, prompt_for
 from evaluator.judges.runner import Ask, Runner
 from evaluator.names import counted
 from evaluator.scores import Judge, Scores
@@ -53,14 +53,14 @@ def run_judge(
     # One seeded order for all runs: any start of it is a fair sample, and a longer run reuses a shorter.
     items = [track.items[at] for at in np.random.RandomState(SEED).permutation(len(track.items))][: config.instructions]
     calls = list(track.calls(config.realization, items))
-    prompt = prompt_for(config.realization, config.template)
+    prompt = prompt_for(config.realization, config.template, with_criterion=bool(track.manifest.criterion))
     identity = config.model_dump(include={"model", "realization", "temperature", "reasoning_effort"})
     identity |= {"prompt": prompt and prompt.version, "benchmark": track.texts_id(config.realization)}
     with CellStore.exclusive(run_file) as store:
         store.begin(identity, config.token_limit)
 
         async def make_calls() -> None:
-            async with _asker(config, key, guard, store) as ask:
+            async with _asker(config, prompt, key, guard, store) as ask:
                 await Runner(ask, store, config, watcher, spent_elsewhere).run(calls, trial_only=trial_only)
 
         asyncio.run(make_calls())
@@ -80,7 +80,9 @@ def run_judge(
 
 
 @asynccontextmanager
-async def _asker(config: JudgeConfig, key: str, guard: AddressGuard | None, store: CellStore) -> AsyncIterator[Ask]:
+async def _asker(
+    config: JudgeConfig, prompt: Prompt | None, key: str, guard: AddressGuard | None, store: CellStore
+) -> AsyncIterator[Ask]:
     # Imported here because openai and torch take seconds to load.
     if config.base_url is None:
         from evaluator.judges.local_reward import LocalReward
@@ -92,7 +94,7 @@ async def _asker(config: JudgeConfig, key: str, guard: AddressGuard | None, stor
 
     client, calls_before = Client(config, key, guard, config.token_limit), len(store)
     try:
-        yield HttpJudge(client, config).ask
+        yield HttpJudge(client, config, prompt).ask
     finally:
         if config.realization != "reward" and len(store) > calls_before:
             store.record("sent", client.sent)

@@ -12,7 +12,9 @@ import pyarrow as pa
 from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.pairs import PairBenchmark
 from evaluator.benchmarks.responses import count_features
+from evaluator.benchmarks.source import DataSource
 from evaluator.comparisons import across_models
+from evaluator.names import counted
 from evaluator.pairs.measure import METRICS, figure_names, measure, why_partial
 from evaluator.pairs.verdict_files import from_single_scores, read_verdicts
 from evaluator.reading.columns import Fields
@@ -33,9 +35,11 @@ class PairsTrack(Track):
     metrics = METRICS
     realizations = ("vanilla", "solve_first", *SINGLE_RESPONSE)
 
-    def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
-        super().__init__(folder, manifest, settings)
-        self.benchmark = PairBenchmark(folder, manifest, settings)
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
+    ) -> None:
+        super().__init__(folder, manifest, settings, source)
+        self.benchmark = PairBenchmark(folder, manifest, settings, source)
 
     @property
     def digest(self) -> str:
@@ -58,11 +62,11 @@ class PairsTrack(Track):
         return {"chance, scoring alone": 0.5, "chance, guessing twice": 0.25}
 
     @property
-    def missing(self) -> str | None:
-        return None if self.benchmark.file else self.benchmark.how_to_fetch
+    def size(self) -> str:
+        return counted(self.benchmark.size, "pair")
 
-    def fetch(self) -> None:
-        self.benchmark.fetch()
+    def call_count(self, realization: str) -> int:
+        return 2 * self.benchmark.size
 
     def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
         return read_verdicts(self.benchmark, fields, options)
@@ -104,7 +108,6 @@ class PairsTrack(Track):
         return pd.DataFrame(rows, columns=["pair_id", "order", "decision"])
 
     def export(self) -> pd.DataFrame:
-        self.fetch()
         rows = [
             (pair.pair_id, pair.source, pair.question, pair.response_a, pair.response_b)
             for pair in self.benchmark.pairs

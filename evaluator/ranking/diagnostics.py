@@ -7,6 +7,7 @@ import numpy as np
 
 from evaluator.benchmarks.responses import FEATURES
 from evaluator.names import model_id
+from evaluator.ranking.agreement import disagreements
 from evaluator.ranking.measure import Fit
 from evaluator.scores import unscored_by_cause
 from evaluator.stats import aggregation, calibration, kendall
@@ -34,6 +35,7 @@ def diagnose(fit: Fit) -> Json:
         "close_calls": _close_calls(fit) if ranked else None,
         "style": _style(fit) if ranked else None,
         "instructions": _instructions_needed(fit) if ranked else None,
+        "disagreements": disagreements(fit.benchmark, fit.scores.values),
     }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from evaluator.benchmarks.systems import SystemBenchmark
 from evaluator.names import counted, listed
+from evaluator.ranking.agreement import Agreement
 from evaluator.results import Estimate, Result, estimate
 from evaluator.scores import Cause, Scores
 from evaluator.stats import aggregation, calibration, kendall, resampling
@@ -35,6 +36,12 @@ class Fit:
     def system_scores(self, name: str) -> Floats:
         scores: Floats = aggregation.AGGREGATIONS[name](self.values, aggregation.each_once(self.values))[0]
         return scores
+
+    def published_scores(self, name: str) -> list[float | None]:
+        """The system scores over all of the benchmark's systems, from which anyone can recompute tau."""
+        scores = self.strengths if name == "bradley_terry" else self.system_scores(name)
+        by_position = dict(zip(self.present.tolist(), kendall.with_exact_ties(scores).tolist(), strict=True))
+        return [by_position.get(system) for system in range(self.benchmark.shape[1])]
 
     def resampled_tau(self, name: str) -> Floats:
         return kendall.taus(aggregation.AGGREGATIONS[name](self.values, self.weights), self.gold, self.system_counts)
@@ -89,17 +96,19 @@ def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
         reason = "Every system ties, so tau is undefined. Check that the scores vary."
     judged_items = int((fit.scores.causes != Cause.ABSENT).any(axis=1).sum())
     is_preview = judged_items < LEAST_COVERAGE * benchmark.answered.any(axis=1).sum()
+    agreement = Agreement(benchmark, fit.scores.values)
     return Result(
         judge=fit.scores.judge,
         signature=signature,
         reason=reason,
-        notes=tuple(_notes(fit, figures, judged_items)),
+        notes=(*_notes(fit, figures, judged_items), *agreement.notes),
         coverage=float(scored.sum() / benchmark.answered.sum()),
-        figures=figures,
+        figures=figures | agreement.figures,
         caveats=bias_caveat(figures["decisiveness"], is_preview=is_preview),
         hidden=("bias",) if is_preview else (),
         profile={"strength": fit.by_system(fit.strengths, 10), "bias": fit.by_system(fit.biases)},
-        resamples=resamples,
+        system_scores={name: fit.published_scores(name) for name in aggregation.AGGREGATIONS},
+        resamples=resamples | agreement.resamples,
         diagnostics_json=json.dumps(diagnostics, allow_nan=False, separators=(",", ":")),
     )
 
@@ -133,8 +142,10 @@ def _notes(fit: Fit, figures: dict[str, Estimate | None], instructions: int) -> 
     notes, systems, headline = [], len(fit.present), figures[METRICS[0]]
     if systems < FEWEST_FOR_INTERVALS:
         step = 4 / (systems * (systems - 1))
+        scope = " by tau" if fit.benchmark.manifest.human_scores else ""
         notes.append(
-            f"No intervals or rank range: they need eight systems. With {systems}, one swap moves tau by {step:.2f}."
+            f"No intervals or rank range{scope}: they need eight systems. "
+            f"With {systems}, one swap moves tau by {step:.2f}."
         )
     else:
         notes += [

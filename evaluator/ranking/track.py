@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from evaluator.benchmarks.folder import Manifest
+from evaluator.benchmarks.source import DataSource
 from evaluator.benchmarks.systems import SystemBenchmark
 from evaluator.comparisons import across_models
 from evaluator.errors import InputError
-from evaluator.names import quoted
-from evaluator.ranking import comparisons, diagnostics, panels
+from evaluator.names import counted, quoted
+from evaluator.ranking import agreement, comparisons, diagnostics, panels
 from evaluator.ranking.measure import METRICS, Fit, bias_caveat, measure, why_partial
 from evaluator.ranking.score_files import ScoreFile, unrankable
 from evaluator.reading.columns import Fields
@@ -37,12 +38,14 @@ class RankingTrack(Track):
     """Scores have a row per instruction and a column per system."""
 
     kind = "ranking"
-    metrics = METRICS
     realizations = (*SINGLE_RESPONSE, "anchor")
 
-    def __init__(self, folder: Path, manifest: Manifest, settings: EvaluatorSettings) -> None:
-        super().__init__(folder, manifest, settings)
-        self.benchmark = SystemBenchmark(folder, manifest, settings)
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
+    ) -> None:
+        super().__init__(folder, manifest, settings, source)
+        self.benchmark = SystemBenchmark(folder, manifest, settings, source)
+        self.metrics = (*METRICS, *agreement.METRICS) if manifest.human_scores else METRICS
 
     @property
     def digest(self) -> str:
@@ -50,7 +53,7 @@ class RankingTrack(Track):
 
     @property
     def figures(self) -> tuple[str, ...]:
-        return (*METRICS, "decisiveness", "bias")
+        return (*self.metrics, "decisiveness", "bias")
 
     @property
     def items(self) -> list[str]:
@@ -59,6 +62,41 @@ class RankingTrack(Track):
     @property
     def runnable(self) -> bool:
         return self.benchmark.has_texts
+
+    @property
+    def size(self) -> str:
+        instructions, systems = self.benchmark.shape
+        return f"{counted(systems, 'system')} × {counted(instructions, 'instruction')}"
+
+    def call_count(self, realization: str) -> int:
+        answered = self.benchmark.answered
+        if realization != "anchor":
+            return int(answered.sum())
+        with_anchor = answered[answered[:, self.benchmark.systems.find(self.manifest.anchor or "")]]
+        return len(ANCHOR_ORDERS) * int(with_anchor.sum() - len(with_anchor))
+
+    @property
+    def missing(self) -> bool:
+        return self.manifest.human_scores == "upstream" and super().missing
+
+    @property
+    def serves_texts(self) -> bool:
+        return self.source is not None or super().serves_texts
+
+    @property
+    def upgrade_note(self) -> str | None:
+        return agreement.upgrade_note(self.manifest)
+
+    def gold_table(self) -> pd.DataFrame:
+        gold = self.benchmark.gold
+        return pd.DataFrame({"system": gold.systems, "score": kendall.with_exact_ties(gold.ratings)})
+
+    def system_table(self, result: Result) -> pd.DataFrame | None:
+        if not result.system_scores or result.signature != self.signature(result.judge):
+            return None
+        scores = {name: np.array(values, float) for name, values in result.system_scores.items()}
+        table = pd.DataFrame({"system": self.benchmark.gold.systems, **scores})
+        return table.dropna(subset="mean", ignore_index=True)
 
     @cached_property
     def reference_lines(self) -> dict[str, float]:
@@ -124,6 +162,8 @@ class RankingTrack(Track):
                 if (response := texts.responses.get((item, system))) is None:
                     continue
                 asked = {"instruction": texts.instructions[item]}
+                if self.manifest.criterion:
+                    asked["criterion"] = self.manifest.criterion
                 if realization != "anchor":
                     yield Call(item, system, asked | {"response": response})
                 elif system != anchor and (rival := texts.responses.get((item, anchor))):
@@ -133,6 +173,8 @@ class RankingTrack(Track):
     def texts_id(self, realization: str) -> str:
         # Not the digest: a new gold must not throw away paid calls.
         texts = self.manifest.upstream or hashlib.sha256((self.folder / "texts.parquet").read_bytes()).hexdigest()[:12]
+        if self.manifest.criterion and realization != "reward":
+            texts += f" rated for {hashlib.sha256(self.manifest.criterion.encode()).hexdigest()[:12]}"
         return f"{texts} against {self.manifest.anchor}" if realization == "anchor" else texts
 
     def assemble(self, judge: Judge, answers: Answers) -> Scores:
@@ -155,7 +197,7 @@ class RankingTrack(Track):
 
     def compare(self, results: Sequence[Result]) -> dict[str, Any]:
         return {
-            "models": across_models(results, self.metrics),
+            "models": across_models(results, METRICS),
             "judges": comparisons.between_judges(self.benchmark.gold, results),
             "panel": self.best_panel(results),
         }

@@ -19,7 +19,7 @@ def each_once(values: Floats) -> Ints:
 
 
 def means(values: Floats, weights: Ints) -> Floats:
-    return ratio(_sums(np.nan_to_num(values), weights), _sums(~np.isnan(values), weights))
+    return ratio(weighted_sums(np.nan_to_num(values), weights), weighted_sums(~np.isnan(values), weights))
 
 
 def medians(values: Floats, weights: Ints) -> Floats:
@@ -29,8 +29,8 @@ def medians(values: Floats, weights: Ints) -> Floats:
     # A resample's median lies within five standard deviations of the middle, so only that window is searched.
     reach = (2.5 * np.sqrt(sizes)).astype(int) + 2
     starts, stops = np.maximum(sizes // 2 - reach, 0), np.minimum(sizes // 2 + reach, sizes)
-    totals = _sums(scored, weights).T.astype(np.int32)
-    before = _sums(np.argsort(order, axis=0) < starts, weights).T.astype(np.int32)
+    totals = weighted_sums(scored, weights).T.astype(np.int32)
+    before = weighted_sums(np.argsort(order, axis=0) < starts, weights).T.astype(np.int32)
     by_instruction = np.ascontiguousarray(weights.T)
     result = np.full(totals.shape, np.nan)
     for system in np.flatnonzero(sizes):
@@ -50,13 +50,13 @@ def win_rates(values: Floats, weights: Ints) -> Floats:
     scored = ~np.isnan(values)
     wins = pd.DataFrame(values).rank(axis=1, method="min").to_numpy() - 1
     comparisons = scored * (scored.sum(axis=1, keepdims=True) - 1)
-    return ratio(_sums(np.nan_to_num(wins), weights), _sums(comparisons, weights))
+    return ratio(weighted_sums(np.nan_to_num(wins), weights), weighted_sums(comparisons, weights))
 
 
 def strengths(values: Floats, weights: Ints, *, order_only: bool = False) -> Floats:
     """Bradley-Terry strengths. With `order_only`, any numbers in the same order."""
     scored = ~np.isnan(values)
-    points = _sums(np.nan_to_num(pd.DataFrame(values).rank(axis=1).to_numpy() - 1), weights)
+    points = weighted_sums(np.nan_to_num(pd.DataFrame(values).rank(axis=1).to_numpy() - 1), weights)
     complete = scored.all(axis=1)
     gapped = scored.any(axis=1) & ~complete
     if order_only and not gapped.any():
@@ -102,7 +102,7 @@ def pair_wins(values: Floats) -> Floats:
     return wins
 
 
-def _sums(per_instruction: Floats | Ints | Bools, weights: Ints) -> Floats:
+def weighted_sums(per_instruction: Floats | Ints | Bools, weights: Ints) -> Floats:
     statistics = per_instruction.astype(float)
     return np.concatenate([weights[rows].astype(float) @ statistics for rows in blocks(*weights.shape)])
 

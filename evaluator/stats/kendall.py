@@ -19,6 +19,12 @@ def tie_levels(scores: Floats) -> Ints:
     return levels
 
 
+def with_exact_ties(scores: Floats) -> Floats:
+    """The scores with those that tie here made equal, so that any other program finds the same tau."""
+    _, firsts, levels = np.unique(tie_levels(scores), return_index=True, return_inverse=True)
+    return np.array([float(f"{score:.12g}") for score in scores[firsts]])[levels]
+
+
 def pair_signs(scores: Floats) -> Ints:
     """[a, b] is 1 where a is above b, -1 below, 0 tied."""
     levels = tie_levels(scores)

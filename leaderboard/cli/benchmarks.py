@@ -7,10 +7,12 @@ import typer
 from typer import Argument, Option
 
 from evaluator.benchmarks import create as creation
-from evaluator.benchmarks.responses import arena_hard_texts
+from evaluator.benchmarks.folder import About
 from evaluator.catalog import open_track
+from evaluator.errors import validated
 from evaluator.reading.columns import Vocabulary
 from evaluator.settings import EvaluatorSettings
+from evaluator.sources.arena_hard import ArenaHard
 from leaderboard.cli import options
 from leaderboard.cli.terminal import check_output, write_table
 
@@ -48,9 +50,20 @@ def create(
         str | None, Option(help="The system that anchor judges compare with. Default: the middle one.")
     ] = None,
     column: options.Columns = None,
+    criterion: Annotated[
+        str | None, Option(metavar="TEXT", help="What people rated. A judge's prompt is told to rate the same.")
+    ] = None,
+    task: Annotated[str | None, Option(help="What the systems were asked to do, for the site.")] = None,
+    language: Annotated[str | None, Option(help="The language of the texts, for the site.")] = None,
+    licence: Annotated[str | None, Option(help="The licence of the texts and labels.")] = None,
+    citation: Annotated[str | None, Option(help="Whom to credit for them.")] = None,
+    share_texts: Annotated[
+        bool, Option("--share-texts", help="Lets anyone who can reach a board with it download its texts.")
+    ] = False,
 ) -> None:
     """Make a system-ranking benchmark from your own prompts, systems and human labels."""
     settings, vocabulary = EvaluatorSettings.load(), Vocabulary.parse(column or [])
+    about = {"criterion": criterion, "task": task, "language": language, "licence": licence, "citation": citation}
     notes = creation.create(
         folder,
         gold,
@@ -63,6 +76,7 @@ def create(
         title=title,
         anchor=anchor,
         hard_english=hard_english,
+        about=validated(About, about | {"share_texts": share_texts}),
     )
     print(*notes, f"Use it with --benchmark {folder}", sep="\n")
 
@@ -72,5 +86,5 @@ def features(out: Out) -> None:
     """Recompute the lengths and Markdown counts that arena-hard ships, from the upstream answers."""
     track = open_track("arena-hard", settings := EvaluatorSettings.load())
     check_output(out)
-    write_table(counts := arena_hard_texts(track.template()["system"].unique(), settings).features(), out)
+    write_table(counts := ArenaHard().texts(list(track.template()["system"].unique()), settings).features(), out)
     print(f"Wrote {len(counts):,} rows to {out}")

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from evaluator.api import measure_all, read_scores
+from evaluator.api import measure_all
 from evaluator.catalog import DEFAULT_BENCHMARK, open_track
 from evaluator.cross_track import read_model_scores
 from evaluator.errors import InputError
 from evaluator.names import NameIndex, quoted
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
+from evaluator.score_files import read_scores
 from evaluator.scores import Scores
 from evaluator.settings import EvaluatorSettings
 from leaderboard.cli import options

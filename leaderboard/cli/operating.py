@@ -36,12 +36,17 @@ def serve(
     ] = None,
     port: Annotated[int, Option(envvar="GRADIO_SERVER_PORT", min=0, max=65535)] = 7860,
     benchmark: options.Benchmarks = None,
+    sync: Annotated[
+        bool | None,
+        Option("--sync/--no-sync", help="Imports the released judges in the background. Default: only on a Space."),
+    ] = None,
 ) -> None:
     """Serve the site, and evaluate submissions as they come."""
     from leaderboard import server
 
     settings = _settings(benchmark)
-    server.serve(settings, host or ("0.0.0.0" if settings.on_space else "127.0.0.1"), port)
+    default_host = "0.0.0.0" if settings.on_space else "127.0.0.1"
+    server.serve(settings, host or default_host, port, sync=settings.on_space if sync is None else sync)
 
 
 def tick(benchmark: options.Benchmarks = None) -> None:
@@ -64,11 +69,16 @@ def sync(benchmark: options.Benchmarks = None) -> None:
     for step in syncing.sync(board.home):
         steps.append(step)
         counter = f"[{step.number}/{step.total}] " if step.number else ""
-        warn(f"{counter}{step.title}: {'FAILED. ' * step.failed}{step.outcome}")
+        outcome = f"FAILED. {step.outcome}" if step.failed else step.outcome
+        warn(f"{counter}{step.title}: {outcome}")
     warn("Evaluating and publishing...")
     board.tick(with_runs=False)
+
+    def unmatched(name: str) -> str:
+        return "no matching row" if board.home.tracks[name].reported() else ""
+
     rows = [
-        (entry.benchmark, entry.judge.label, number(ours, ".4f"), number(theirs, ".4f") or "no matching row")
+        (entry.benchmark, entry.judge.label, number(ours, ".4f"), number(theirs, ".4f") or unmatched(entry.benchmark))
         for entry, ours, theirs in syncing.beside_the_paper(board.home, board.dataset.snapshot)
     ]
     if rows:

@@ -7,10 +7,11 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from evaluator.errors import InputError, describe_invalid
+from evaluator.errors import DownloadError, InputError, describe_invalid
+from leaderboard.routes.benchmarks import benchmark_routes
 from leaderboard.routes.caching import Cache
 from leaderboard.routes.fragments import fragment_routes
-from leaderboard.routes.reading import benchmark_routes, judge_routes, table_routes
+from leaderboard.routes.reading import judge_routes, table_routes
 from leaderboard.routes.submitting import submission_routes
 from submissions.board import Board
 from submissions.errors import RefusalError, UnavailableError
@@ -40,4 +41,6 @@ async def _refuse(_: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, UnavailableError):
         return JSONResponse({"error": f"{error} Try again in a few minutes."}, 503)
+    if isinstance(error, DownloadError):
+        return JSONResponse({"error": str(error)}, 503)
     return JSONResponse({"error": str(error)}, error.status if isinstance(error, RefusalError) else 400)

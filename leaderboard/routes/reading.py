@@ -16,7 +16,7 @@ from leaderboard.pages.table import Table, spreadsheet_safe_csv
 from leaderboard.pages.tracks import PRESENTATIONS
 from leaderboard.pages.view import Filters, View
 from leaderboard.routes.caching import CSV, JSON, PARQUET, Cache, Prepared
-from leaderboard.routes.schemas import REFUSALS, BenchmarkSummary, BoardReport, JudgeReport
+from leaderboard.routes.schemas import REFUSALS, BoardReport, JudgeReport
 from submissions.board import Board
 from submissions.dataset.entries import Entry
 from submissions.errors import RefusalError
@@ -40,7 +40,7 @@ def find_judge(board: Board, judge_id: str) -> Entry:
     raise RefusalError(404, f"There is no judge {quoted(judge_id)}. It may have been withdrawn.")
 
 
-def _gives(media_type: str, model: type | None = None) -> dict[str, Any]:
+def gives(media_type: str, model: type | None = None) -> dict[str, Any]:
     success: dict[str, Any] = {"model": model} if model else {"content": {media_type: {}}}
     return {"response_class": Response if not model else JSONResponse, "responses": {200: success, 304: {}} | REFUSALS}
 
@@ -76,7 +76,7 @@ def table_routes(board: Board, cache: Cache) -> APIRouter:
         return leaderboard
 
     for extension, (media_type, _) in TABLE_FORMATS.items():
-        described: dict[str, Any] = _gives(media_type, BoardReport if extension == "json" else None) | {
+        described: dict[str, Any] = gives(media_type, BoardReport if extension == "json" else None) | {
             "openapi_extra": {"parameters": parameters}
         }
         router.add_api_route(f"/leaderboard/{{benchmark}}.{extension}", route(extension), methods=["GET"], **described)
@@ -93,10 +93,10 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
 
     def packed(entry: Entry) -> bytes:
         if entry.reported:
-            raise RefusalError(404, "This row holds a paper's figures only. Its scores come with `judgeboard sync`.")
+            raise RefusalError(404, "This row holds a paper's figures only, and no scores yet.")
         return board.dataset.packed_scores(entry)
 
-    @router.get("/{judge_id}", **_gives(JSON, JudgeReport))
+    @router.get("/{judge_id}", **gives(JSON, JudgeReport))
     async def judge(request: Request, judge_id: str) -> Response:
         """A judge's result, with its benchmark, prompt template and diagnostics."""
 
@@ -111,14 +111,14 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
 
         return await respond(request, judge_id, build)
 
-    @router.get("/{judge_id}/scores.parquet", **_gives(PARQUET))
+    @router.get("/{judge_id}/scores.parquet", **gives(PARQUET))
     async def scores_parquet(request: Request, judge_id: str) -> Response:
         """Every score that the judge gave. The file is itself a valid submission."""
         return await respond(
             request, judge_id, lambda entry: Prepared(packed(entry), PARQUET, download=f"{entry.id}.parquet")
         )
 
-    @router.get("/{judge_id}/scores.csv", **_gives(CSV))
+    @router.get("/{judge_id}/scores.csv", **gives(CSV))
     async def scores_csv(request: Request, judge_id: str) -> Response:
         """The same scores, for a spreadsheet."""
 
@@ -129,7 +129,19 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
 
         return await respond(request, judge_id, build)
 
-    @router.get("/{judge_id}/badge.svg", **_gives(SVG))
+    @router.get("/{judge_id}/systems.csv", **gives(CSV))
+    async def systems(request: Request, judge_id: str) -> Response:
+        """Each system's score under each aggregation. Kendall's tau-b with the benchmark's gold is the judge's tau."""
+
+        def build(entry: Entry) -> Prepared:
+            table = board.home.track(entry.benchmark).system_table(entry)
+            if table is None:
+                raise RefusalError(404, "Only a judge that was measured on a system-ranking benchmark has these.")
+            return Prepared(spreadsheet_safe_csv(table), CSV, download=f"{entry.id}-systems.csv")
+
+        return await respond(request, judge_id, build)
+
+    @router.get("/{judge_id}/badge.svg", **gives(SVG))
     async def badge(request: Request, judge_id: str) -> Response:
         """The judge's headline figure, rank and origin, for a model card."""
 
@@ -146,47 +158,5 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
             )
 
         return await respond(request, judge_id, build)
-
-    return router
-
-
-def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
-    router = APIRouter(prefix="/benchmarks", tags=["benchmarks"])
-
-    @router.get("")
-    def benchmarks() -> list[BenchmarkSummary]:
-        """The benchmarks of this board, the default first."""
-        return [
-            BenchmarkSummary(
-                name=name,
-                title=track.manifest.title,
-                track=track.kind,
-                signature=track.signature(),
-                ready=not track.missing,
-            )
-            for name, track in board.home.tracks.items()
-        ]
-
-    async def file(request: Request, name: str, kind: str, frame: Callable[[], pd.DataFrame]) -> Response:
-        return await cache.respond(
-            request, (name, kind), lambda: Prepared(spreadsheet_safe_csv(frame()), CSV, download=f"{name}-{kind}.csv")
-        )
-
-    @router.get("/{benchmark}/template.csv", **_gives(CSV))
-    async def template(request: Request, benchmark: str) -> Response:
-        """Every cell to judge, with a blank for its score."""
-        track = board.home.track(benchmark)
-        return await file(request, track.name, "template", track.template)
-
-    @router.get("/{benchmark}/example.csv", **_gives(CSV))
-    async def example(request: Request, benchmark: str) -> Response:
-        """The template filled in by a trivial rule. Submitted, it is listed without a rank."""
-        track = board.home.track(benchmark)
-        return await file(
-            request,
-            track.name,
-            "example",
-            lambda: track.to_table([track.example()]).to_pandas()[track.template().columns],
-        )
 
     return router

@@ -37,6 +37,7 @@ class JudgeReport(BaseModel, extra="allow"):
     signature: str | None
     usage: Usage | None
     tau: dict[str, Estimate | None] = {}
+    agreement: dict[str, Estimate | None] = {}
     decisiveness: Estimate | None = None
     bias: Estimate | None = None
     accuracy: Estimate | None = None
@@ -55,7 +56,13 @@ class BenchmarkSummary(BaseModel):
     title: str
     track: str
     signature: str
-    ready: bool
+    ready: bool = Field(description="False until its data has been downloaded, which happens on first use.")
+    task: str | None
+    language: str | None
+    rated: str | None = Field(description="What people were asked to rate.")
+    licence: str | None
+    citation: str | None
+    url: str | None
 
 
 class FileForm(Details, frozen=True):

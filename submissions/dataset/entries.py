@@ -25,6 +25,7 @@ class Entry(Result, frozen=True):
     licence: str | None = None
     note: str | None = None
     example: bool = False
+    shipped: bool = False  # it came with the package, and its scores come with a download
     sketch: SkipValidation[Any] = Field(default=None, exclude=True, repr=False)
 
     @classmethod
@@ -44,7 +45,7 @@ class Entry(Result, frozen=True):
 
     @property
     def scores_path(self) -> str | None:
-        return None if self.reported else f"scores/{self.benchmark}/{self.id}.parquet"
+        return None if self.reported or self.shipped else f"scores/{self.benchmark}/{self.id}.parquet"
 
     @property
     def provenance(self) -> dict[str, Any]:

@@ -8,20 +8,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evaluator.errors import check_format
+from evaluator.result_tables import VECTORS, result_columns, results_from, vectors
 from evaluator.results import results_frame, with_standings
 from evaluator.track import Track
 from submissions.dataset.entries import Entry
 from submissions.dataset.repo import MANIFEST, Head
 from submissions.errors import ConflictError, UnavailableError
 
-FORMAT = 1
-FOLDERS = ("leaderboard", "results", "comparisons", "scores")
+FORMAT = 2
+FOLDERS = ("leaderboard", "results", "comparisons", "scores", "gold", "systems")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +65,8 @@ def rank(track: Track, entries: Sequence[Entry], checksum: str = "") -> Standing
 
 def write_standings(track: Track, entries: Sequence[Entry]) -> tuple[Standings, dict[str, bytes]]:
     standings, name = rank(track, entries), track.name
-    ranked, vectors = standings.entries, pa.list_(pa.float32())
-    columns = {
-        "id": pa.array([entry.id for entry in ranked], pa.string()),
-        "result": pa.array([entry.model_dump_json(exclude_defaults=True) for entry in ranked], pa.string()),
-        "diagnostics": pa.array([entry.diagnostics_json for entry in ranked], pa.string()),
-        "sketch": pa.array([entry.sketch for entry in ranked], vectors),
-    }
-    columns |= {
-        f"resampled.{metric}": pa.array([entry.resamples.get(metric) for entry in ranked], vectors)
-        for metric in track.metrics
-    }
+    columns = result_columns(standings.entries, track.metrics)
+    columns["sketch"] = pa.array([entry.sketch for entry in standings.entries], VECTORS)
     pq.write_table(
         pa.table(columns), results := io.BytesIO(), compression="zstd", use_dictionary=False, row_group_size=200
     )
@@ -84,7 +75,19 @@ def write_standings(track: Track, entries: Sequence[Entry]) -> tuple[Standings, 
         f"comparisons/{name}.json": json.dumps(standings.comparisons, allow_nan=False).encode(),
     }
     standings = replace(standings, checksum=_checksum(*files.values()))
-    return standings, files | {f"leaderboard/{name}.parquet": standings.frame().to_parquet(index=False)}
+    tables = {"leaderboard": standings.frame(), "gold": track.gold_table(), "systems": _systems(track, standings)}
+    for folder, table in tables.items():
+        if table is not None:
+            files[f"{folder}/{name}.parquet"] = table.to_parquet(index=False, compression="zstd")
+    return standings, files
+
+
+def _systems(track: Track, standings: Standings) -> pd.DataFrame | None:
+    """Every judge's system scores, in one table."""
+    tables = {entry.id: table for entry in standings.entries if (table := track.system_table(entry)) is not None}
+    if not tables:
+        return None
+    return pd.concat(tables, names=["judge_id"]).reset_index(level="judge_id")
 
 
 def write_manifest(standings: Mapping[str, Standings]) -> bytes:
@@ -127,20 +130,9 @@ def _read_standings(name: str, listed: dict[str, Any], read: Callable[[str], byt
         raise ConflictError(f"The results of {name} do not match the dataset's manifest. Restore them if this lasts.")
     table = pq.read_table(io.BytesIO(results))
 
-    def vectors(column: str) -> list[Any]:
-        return [np.array(each.values) if each.is_valid else None for each in table[column]]
-
-    resampled = {metric: vectors(f"resampled.{metric}") for metric in listed["metrics"]}
-    rows = zip(table["result"].to_pylist(), table["diagnostics"].to_pylist(), vectors("sketch"), strict=True)
     entries = tuple(
-        Entry.model_validate_json(result).model_copy(
-            update={
-                "diagnostics_json": diagnostics,
-                "sketch": sketch,
-                "resamples": {metric: each[at] for metric, each in resampled.items() if each[at] is not None},
-            }
-        )
-        for at, (result, diagnostics, sketch) in enumerate(rows)
+        entry.model_copy(update={"sketch": sketch})
+        for entry, sketch in zip(results_from(table, Entry), vectors(table["sketch"]), strict=True)
     )
     return Standings(
         name,

@@ -3,11 +3,14 @@
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import pyarrow as pa
 
+from evaluator.catalog import public_benchmarks
 from evaluator.errors import InputError
 from evaluator.scores import Scores
+from evaluator.track import Track
 from submissions.dataset import layout
 from submissions.dataset.card import write_card
 from submissions.dataset.entries import Entry
@@ -60,17 +63,25 @@ class Dataset:
             path: None for entry in base.entries.values() if (path := entry.scores_path) and path not in kept
         }
         files |= {path: content for path, content in scores.items() if path in kept} | tables
-        files["README.md"] = write_card(standings, self._home.settings.dataset)
+        paths = base.head.after("", files).files
+        files["README.md"] = write_card(standings, self._home.tracks, paths, self._home.settings.dataset)
         with self._lock:
             self.snapshot = Snapshot(self._repo.commit(files, base.head, message), standings, loaded=True)
             self._keep_copy(tables)
         pa.default_memory_pool().release_unused()  # or each publication's buffers would stay resident
 
     def packed_scores(self, entry: Entry) -> bytes:
+        if entry.shipped:
+            return self._home.tracks[entry.benchmark].pack([self.scores(entry)], entry.id)
         return self._repo.read(entry.scores_path or "", self.snapshot.head.revision)
 
     def scores(self, entry: Entry) -> Scores:
-        return self._home.tracks[entry.benchmark].unpack(self.packed_scores(entry))[0]
+        """A row's scores. Those of a shipped row are downloaded from their source."""
+        track = self._home.tracks[entry.benchmark]
+        if not entry.shipped:
+            return track.unpack(self.packed_scores(entry))[0]
+        judges = track.baselines() if entry.origin == "baseline" else _released_judges(track)
+        return next(scores for scores in judges if scores.judge.label == entry.judge.label)
 
     def _check_golds(self) -> None:
         """A forgotten flag must not put a built-in gold back, and rewrite every result."""
@@ -86,3 +97,9 @@ class Dataset:
         if self._copy and files:
             with suppress(UnavailableError):
                 self._copy.commit(files, self._copy.head(), "")
+
+
+@lru_cache(maxsize=8)
+def _released_judges(track: Track) -> list[Scores]:
+    releases = public_benchmarks()[track.name].releases(track.settings)
+    return [scores for release in releases for scores in release.judges(track)]

@@ -9,10 +9,10 @@ import pytest
 from evaluator import InputError, create_benchmark, evaluate
 from evaluator.benchmarks.gold_files import read_gold
 from evaluator.benchmarks.responses import count_features
-from evaluator.benchmarks.sources import ARENA_HARD, ARENA_HARD_FOLDER
 from evaluator.catalog import open_track
 from evaluator.reading.columns import Vocabulary
 from evaluator.settings import EvaluatorSettings
+from evaluator.sources.arena_hard import ARENA_HARD, ARENA_HARD_FOLDER
 from tests.support import simulate
 from tests.support.processes import judgeboard, peak_memory
 

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from evaluator import InputError, evaluate
-from evaluator.benchmarks.sources import JUDGEBENCH
 from evaluator.catalog import open_track
 from evaluator.cross_track import cross_track, model_scores, read_model_scores, unmatched_note
 from evaluator.pairs.answers import is_correct
-from evaluator.releases import pinned_releases, reported_twin
 from evaluator.scores import Judge
 from evaluator.settings import EvaluatorSettings
+from evaluator.sources.judgebench import BENCHMARKS, JUDGEBENCH
+from evaluator.sources.papers import reported_twin
 from tests.support.endpoint import error
 from tests.support.processes import judgeboard, run_command
 
@@ -67,7 +67,7 @@ def test_sync_knows_every_released_output(shared):
     listed = {
         path for path in (shared / "data/judgebench-paths.txt").read_text().split() if path.startswith("outputs/")
     }
-    assert {release.paths[0] for release in pinned_releases() if release.upstream is JUDGEBENCH} == listed
+    assert {release.paths[0] for each in BENCHMARKS for release in each.releases(EvaluatorSettings())} == listed
 
 
 def test_labels_in_a_file_are_ignored(tmp_path, o1_records):
@@ -149,7 +149,7 @@ def test_the_pairs_are_downloaded_from_the_pinned_commit(shared, endpoint, monke
         return web.FileResponse(shared / "data/mirror" / seen.path.replace(f"/{JUDGEBENCH.revision}/", "/").lstrip("/"))
 
     server = endpoint(files)
-    monkeypatch.setattr("evaluator.benchmarks.sources.GITHUB_FILES", f"http://{server.host}")
+    monkeypatch.setattr("evaluator.benchmarks.downloads.GITHUB_FILES", f"http://{server.host}")
     for _ in range(2):
         assert len(open_track("judgebench", EvaluatorSettings()).export()) == 350
     assert server.count == 1 and JUDGEBENCH.revision in server.calls[0].path

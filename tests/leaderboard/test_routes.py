@@ -110,7 +110,7 @@ def test_replies_are_compressed_and_tagged(api, file_of):
         ({"link": "javascript:alert(1)"}, 422, "link"),
         ({"size": "inf"}, 422, "size"),
         ({"benchmark": "../home"}, 404, "Choose one of small"),
-        ({"benchmark": "judgebench"}, 400, "judgeboard sync"),
+        ({"benchmark": "judgebench"}, 503, "Could not download"),
         ({"own_system": "system-07"}, 400, "nearest is 'system-007'"),
         ({"realization": "likert"}, 400, "outside likert's range"),
     ],

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from evaluator import evaluate
-from evaluator.benchmarks.sources import ARENA_HARD, JUSTRANK
-from evaluator.releases import JUDGMENTS, reported_twin
 from evaluator.scores import Judge
+from evaluator.sources.arena_hard import ARENA_HARD, JUDGMENTS, JUSTRANK
+from evaluator.sources.papers import reported_twin
 from submissions.sync import sync
 from tests.support import simulate
 from tests.support.endpoint import error
@@ -58,10 +58,13 @@ def test_sync_imports_a_file_of_justranks_size_in_under_a_gigabyte(arena, tmp_pa
 def test_sync_imports_arena_hards_judgments_from_the_hub_though_other_sources_fail(
     arena, hub, open_board, endpoint, monkeypatch
 ):
-    monkeypatch.setattr("evaluator.benchmarks.sources.GITHUB_FILES", endpoint(lambda _: error(500)).url)
+    monkeypatch.setattr("evaluator.benchmarks.downloads.GITHUB_FILES", endpoint(lambda _: error(500)).url)
     hub.add(ARENA_HARD.repo, judgment_files(arena), revision=ARENA_HARD.revision)
     api = open_board()
     assert [step.title for step in sync(api.board.home) if step.failed] == [
+        "summeval",
+        "basse-es",
+        "basse-eu",
         "judgebench",
         "judgebench-claude",
         "JuStRank's scores",

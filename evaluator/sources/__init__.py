@@ -1,0 +1,1 @@
+"""The public benchmarks. Each module here lists its own in `BENCHMARKS`, and has a data folder for each."""

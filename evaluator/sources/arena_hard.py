@@ -1,0 +1,71 @@
+"""Arena-Hard v0.1, with the judges of JuStRank (Gera et al., arXiv 2412.09569) and Arena-Hard's own."""
+
+from collections.abc import Iterator, Sequence
+
+from evaluator.benchmarks.downloads import Upstream
+from evaluator.benchmarks.reported import papers_judge
+from evaluator.benchmarks.responses import Texts, is_response
+from evaluator.benchmarks.source import ResponseSource
+from evaluator.errors import InputError
+from evaluator.reading.columns import Fields, Vocabulary
+from evaluator.reading.files import read_table
+from evaluator.scores import Scores
+from evaluator.settings import EvaluatorSettings
+from evaluator.sources.papers import read_papers_judges
+from evaluator.sources.public import PublicBenchmark, Release
+from evaluator.track import Track
+
+ARENA_HARD = Upstream("lmarena-ai/arena-hard-auto", "15f3746e21432264ce9b453999bde4f3c946d2e6")
+JUSTRANK = Upstream("ibm-research/justrank_judge_scores", "b2863dc58936b7c5d8380c802601c21f26d48d2e")
+ARENA_HARD_FOLDER = "data/arena-hard-v0.1"
+JUDGMENTS = f"{ARENA_HARD_FOLDER}/model_judgment"
+
+
+class ArenaHard(PublicBenchmark, ResponseSource):
+    name = "arena-hard"
+    position = 10
+    key = ARENA_HARD.repo
+    upstream = ARENA_HARD
+    screened = True
+    has_tau_limit = True
+
+    def texts(self, systems: Sequence[str], settings: EvaluatorSettings) -> Texts:
+        instructions = _by_instruction("question.jsonl", "instruction", settings)
+        responses = {
+            (item, system): text
+            for system in systems
+            for item, text in _by_instruction(f"model_answer/{system}.jsonl", "response", settings).items()
+            if is_response(text) and item in instructions
+        }
+        return Texts(instructions, responses)
+
+    def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
+        yield Release("JuStRank's scores", JUSTRANK, ("data/test-00000-of-00001.parquet",), read_papers_judges)
+        by_judge: dict[str, list[str]] = {}
+        for path in ARENA_HARD.list_files(JUDGMENTS, settings):
+            if path.endswith(".jsonl"):
+                by_judge.setdefault(path.split("/")[-2], []).append(path)
+        if not by_judge:
+            raise InputError(f"There are no files under {ARENA_HARD.repo}/{JUDGMENTS}. Add them to the mirror.")
+        for judge, paths in by_judge.items():
+            yield Release(f"Arena-Hard's judgments by {judge}", ARENA_HARD, tuple(paths), _read_judgments, judge)
+
+
+def _by_instruction(path: str, field: str, settings: EvaluatorSettings) -> dict[str, str]:
+    file = ARENA_HARD.fetch(f"{ARENA_HARD_FOLDER}/{path}", settings)
+    try:
+        fields = Fields(read_table(file, settings), Vocabulary())
+        fields.table.findings.raise_problems()
+        ids, texts = (fields[name].map(str, object) for name in ("instruction_id", field))
+    except InputError as error:
+        raise InputError(f"{ARENA_HARD.repo}'s {path} cannot be read: {error.problems[0]}") from None
+    return dict(zip(ids, texts, strict=True))
+
+
+def _read_judgments(release: Release, track: Track) -> list[Scores]:
+    # Named apart, since the paper has some of the same models with another prompt.
+    named = papers_judge(f"{release.model} (Arena-Hard)", "anchor", release.model)
+    return [scores.described(**named.model_dump(exclude={"notes"})) for scores in release.read_as_score_files(track)]
+
+
+BENCHMARKS = [ArenaHard()]

@@ -1,0 +1,75 @@
+"""JudgeBench (Tan et al., arXiv 2410.12784): two sets of pairs, and its judges' outputs."""
+
+from collections.abc import Iterator
+
+from evaluator.benchmarks.downloads import Upstream
+from evaluator.settings import EvaluatorSettings
+from evaluator.sources.papers import read_papers_judges
+from evaluator.sources.public import PublicBenchmark, Release
+
+_GPT_4O, _CLAUDE = "gpt-4o-2024-05-13", "claude-3-5-sonnet-20240620"
+_PAIRS_PATH = "data/dataset=judgebench,response_model={}.jsonl"
+_OUTPUT_PATH = "outputs/dataset=judgebench,response_model={},judge_name={},judge_model={}.jsonl"
+JUDGEBENCH = Upstream(
+    "ScalerLab/JudgeBench",
+    "e2c52c284e735e139b3daa61c206ee208f36c461",
+    on_hub=False,
+    checksums={
+        _PAIRS_PATH.format(_GPT_4O): "d5106306b38dead1b2e964ecf5534a3e7b2fc4b8d3b8da327599edfcebd76042",
+        _PAIRS_PATH.format(_CLAUDE): "3b70504588e400613bf5744a20a345da8701b7150be9a30c9db0e6f3d7b70a62",
+    },
+)
+_LLAMA = "meta-llama_Meta-Llama-3.1-{}B-Instruct"
+_ON_BOTH = [
+    "claude-3-5-sonnet-20240620",
+    "claude-3-haiku-20240307",
+    "gpt-4o-2024-05-13",
+    _LLAMA.format(70),
+    _LLAMA.format(8),
+]
+_ON_GPT_4O = {
+    "arena_hard": [
+        *_ON_BOTH,
+        *("gemini-1.5-flash-001", "gemini-1.5-pro-001", "gpt-4o-mini-2024-07-18", _LLAMA.format(405)),
+        *("o1-mini-2024-09-12", "o1-preview-2024-09-12"),
+    ],
+    "auto_j": ["GAIR_autoj-13b"],
+    "chat_eval": ["gpt-4o-2024-05-13"],
+    "compass_judger": [f"opencompass_CompassJudger-1-{size}B-Instruct" for size in (1.5, 7, 14, 32)],
+    "judge_lm": [f"BAAI_JudgeLM-{size}B-v1.0" for size in (7, 13, 33)],
+    "panda_lm": ["WeOpenML_PandaLM-7B-v1"],
+    "prometheus_2": [f"prometheus-eval_prometheus-{kind}-v2.0" for kind in ("7b", "8x7b", "bgb-8x7b")],
+    "reward_model": [
+        "Ray2333_GRM-Gemma-2B-rewardmodel-ft",
+        *(f"Skywork_Skywork-Reward-{base}" for base in ("Gemma-2-27B", "Llama-3.1-8B")),
+        *(f"internlm_internlm2-{size}b-reward" for size in (7, 20)),
+    ],
+    "skywork_critic": [f"Skywork_Skywork-Critic-Llama-3.1-{size}B" for size in (8, 70)],
+    "vanilla": ["gpt-4o-2024-05-13"],
+    "vertext_ai_gen_ai_evaluation": ["None"],
+}
+
+
+class JudgeBench(PublicBenchmark):
+    """The pairs that `generator` wrote. `judges` lists the models that judged them, by method."""
+
+    upstream = JUDGEBENCH
+
+    def __init__(self, name: str, position: int, generator: str, judges: dict[str, list[str]]) -> None:
+        self.name, self.position = name, position
+        self.key = _PAIRS_PATH.format(generator)
+        self.required = (self.key,)
+        self._generator, self._judges = generator, judges
+
+    def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
+        for method, models in self._judges.items():
+            for model in models:
+                path = _OUTPUT_PATH.format(self._generator, method, model)
+                name = "Gemini-1.5-pro" if model == "None" else model.rpartition("_")[2]
+                yield Release(f"{self.name}: {name}, {method}", JUDGEBENCH, (path,), read_papers_judges, name)
+
+
+BENCHMARKS = [
+    JudgeBench("judgebench", 40, _GPT_4O, _ON_GPT_4O),
+    JudgeBench("judgebench-claude", 41, _CLAUDE, {"arena_hard": _ON_BOTH}),
+]

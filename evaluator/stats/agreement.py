@@ -1,0 +1,72 @@
+"""Agreement between a judge's scores and people's, response by response.
+
+Both are instructions x systems. Each row of `weights` says how often every instruction counts, as in `aggregation`.
+"""
+
+import numpy as np
+import pandas as pd
+
+from evaluator.stats.aggregation import weighted_sums
+from evaluator.stats.arrays import Floats, Ints, blocks, ratio
+
+HUMAN_TIE = 1e-9
+
+
+def pair_accuracies(judge: Floats, human: Floats, weights: Ints) -> Floats:
+    """Of the pairs of responses to one instruction that people tell apart, the share that the judge orders alike."""
+    human = np.where(np.isnan(judge), np.nan, human)
+    totals = np.empty((len(judge), 2))
+    for rows in blocks(len(judge), 8 * judge.shape[1] ** 2):
+        preferred = _gaps(human[rows]) >= HUMAN_TIE
+        judged = _gaps(judge[rows])
+        right = (preferred & (judged > 0)).sum(axis=(1, 2))
+        tied = (preferred & (judged == 0)).sum(axis=(1, 2))
+        totals[rows] = np.column_stack([right + tied / 2, preferred.sum(axis=(1, 2))])
+    points, pairs = weighted_sums(totals, weights).T
+    return ratio(points, pairs)
+
+
+def spearmans(judge: Floats, human: Floats, weights: Ints) -> Floats:
+    """Spearman's correlation over the responses that both scored. Resamples keep the whole sample's ranks."""
+    x, y = (np.nan_to_num(each) for each in centred_ranks(judge, human))
+    both = ~np.isnan(judge + human)
+    totals = np.column_stack([each.sum(axis=1) for each in (both, x, y, x * x, y * y, x * y)])
+    count, sum_x, sum_y, sum_xx, sum_yy, sum_xy = weighted_sums(totals, weights).T
+    covariance = count * sum_xy - sum_x * sum_y
+    variances = (count * sum_xx - sum_x**2) * (count * sum_yy - sum_y**2)
+    return ratio(covariance, np.sqrt(np.maximum(variances, 0)))
+
+
+def centred_ranks(judge: Floats, human: Floats) -> tuple[Floats, Floats]:
+    """Each side's ranks among the responses that both scored, around zero. Other responses get NaN."""
+    both = ~np.isnan(judge + human)
+    ranks = np.full((2, *judge.shape), np.nan)
+    for side, scores in enumerate((judge[both], _tie_levels(human[both]))):
+        ranks[side, both] = pd.Series(scores).rank().to_numpy() - (both.sum() + 1) / 2
+    return ranks[0], ranks[1]
+
+
+def worst_disagreements(judge: Floats, human: Floats, count: int) -> list[tuple[int, int, int]]:
+    """Instruction, people's choice and the judge's, where the two are furthest apart: one for each instruction."""
+    judge_ranks, human_ranks = centred_ranks(judge, human)
+    systems = judge.shape[1]
+    worst, severities = np.zeros(len(judge), int), np.zeros(len(judge))
+    for rows in blocks(len(judge), 8 * systems**2):
+        # fmax also turns the gaps of unscored responses into 0.
+        severity = np.fmax(_gaps(human_ranks[rows]), 0) * np.fmax(-_gaps(judge_ranks[rows]), 0)
+        severity = severity.reshape(len(severity), -1)
+        worst[rows], severities[rows] = severity.argmax(axis=1), severity.max(axis=1)
+    chosen = np.argsort(-severities, kind="stable")[:count].tolist()
+    return [(row, *divmod(int(worst[row]), systems)) for row in chosen if severities[row] > 0]
+
+
+def _gaps(scores: Floats) -> Floats:
+    """[i, a, b] is a's score minus b's on instruction i."""
+    gaps: Floats = scores[:, :, None] - scores[:, None, :]
+    return gaps
+
+
+def _tie_levels(scores: Floats) -> Ints:
+    distinct, positions = np.unique(scores, return_inverse=True)
+    levels: Ints = np.cumsum(np.diff(distinct, prepend=-np.inf) >= HUMAN_TIE)[positions]
+    return levels

@@ -1,0 +1,94 @@
+"""The routes that describe the benchmarks, and give their files."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+import pandas as pd
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
+
+from evaluator.track import Track
+from leaderboard.pages.table import spreadsheet_safe_csv
+from leaderboard.routes.caching import CSV, PARQUET, Cache, Prepared
+from leaderboard.routes.reading import gives
+from leaderboard.routes.schemas import BenchmarkSummary
+from submissions.board import Board
+from submissions.errors import RefusalError
+from submissions.texts import texts_file
+
+JSON_LINES = "application/jsonl"
+
+
+def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
+    router = APIRouter(prefix="/benchmarks", tags=["benchmarks"])
+
+    @router.get("")
+    def benchmarks() -> list[BenchmarkSummary]:
+        """The benchmarks of this board, the default first."""
+        return [
+            BenchmarkSummary(
+                name=name,
+                title=track.manifest.title,
+                track=track.kind,
+                signature=track.signature(),
+                ready=not track.missing,
+                **track.manifest.model_dump(include={"task", "language", "rated", "licence", "citation", "url"}),
+            )
+            for name, track in board.home.tracks.items()
+        ]
+
+    async def file(request: Request, name: str, kind: str, frame: Callable[[], pd.DataFrame]) -> Response:
+        return await cache.respond(
+            request, (name, kind), lambda: Prepared(spreadsheet_safe_csv(frame()), CSV, download=f"{name}-{kind}.csv")
+        )
+
+    @router.get("/{benchmark}/template.csv", **gives(CSV))
+    async def template(request: Request, benchmark: str) -> Response:
+        """Every cell to judge, with a blank for its score."""
+        track = board.home.track(benchmark)
+        return await file(request, track.name, "template", track.template)
+
+    @router.get("/{benchmark}/example.csv", **gives(CSV))
+    async def example(request: Request, benchmark: str) -> Response:
+        """The template filled in by a trivial rule. Submitted, it is listed without a rank."""
+        track = board.home.track(benchmark)
+        return await file(
+            request,
+            track.name,
+            "example",
+            lambda: track.to_table([track.example()]).to_pandas()[track.template().columns],
+        )
+
+    @router.get("/{benchmark}/gold.csv", **gives(CSV))
+    async def gold(request: Request, benchmark: str) -> Response:
+        """Each system, and people's value for it. Higher is better."""
+        track = board.home.track(benchmark)
+        if (table := track.gold_table()) is None:
+            raise RefusalError(404, f"{track.name} ranks no systems, so it has no gold ranking.{_source(track)}")
+        return await file(request, track.name, "gold", lambda: table)
+
+    def texts(benchmark: str, extension: str, media_type: str) -> Response:
+        track = board.home.track(benchmark)
+        if not track.serves_texts:
+            raise RefusalError(404, f"This board does not serve the texts of {track.name}.{_source(track)}")
+        headers = {"Access-Control-Allow-Origin": "*", "X-Content-Type-Options": "nosniff"}
+        if track.manifest.licence:
+            headers["X-Licence"] = quote(track.manifest.licence, safe=" ")
+        path = texts_file(board.home, track, extension)
+        return FileResponse(path, headers=headers, media_type=media_type, filename=f"{track.name}-texts.{extension}")
+
+    @router.get("/{benchmark}/texts.parquet", **gives(PARQUET))
+    def texts_parquet(benchmark: str) -> Response:
+        """The texts to judge: instruction_id, system, instruction, response. X-Licence names their licence."""
+        return texts(benchmark, "parquet", PARQUET)
+
+    @router.get("/{benchmark}/texts.jsonl", **gives(JSON_LINES))
+    def texts_jsonl(benchmark: str) -> Response:
+        """The same texts, as JSON Lines."""
+        return texts(benchmark, "jsonl", JSON_LINES)
+
+    return router
+
+
+def _source(track: Track) -> str:
+    return f" Its data is at {track.manifest.url}." if track.manifest.url else ""
