@@ -37,6 +37,7 @@ class Column:
     shown: bool = True
     numeric: bool = True
     best_is_high: bool = True
+    form: str = ""  # how a figure and its interval are written
 
 
 def number(value: float | None, form: str) -> str:
@@ -68,9 +69,8 @@ def figure_column(
         return Cell(number(value(entry), form), interval(figure, form), entry.caveats.get(path, ""), figure)
 
     fields = figure_fields(path)
-    return Column(
-        "headline" if headline else path, title, meaning, value, cell, fields, shown, best_is_high=best_is_high
-    )
+    key = "headline" if headline else path
+    return Column(key, title, meaning, value, cell, fields, shown, best_is_high=best_is_high, form=form)
 
 
 def fact_column(

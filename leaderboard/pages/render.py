@@ -14,9 +14,13 @@ from evaluator.cross_track import ModelScore, cross_track, model_scores, unmatch
 from evaluator.realizations import family
 from evaluator.track import Track
 from leaderboard.pages import columns
+from leaderboard.pages.metrics import AGGREGATIONS, AGREEMENTS, METRIC_NAMES, METRICS, metric_selector
+from leaderboard.pages.responses import Responses, quotable_responses
 from leaderboard.pages.table import ALWAYS_SHOWN, Table
+from leaderboard.pages.tracks import question_of
 from leaderboard.pages.view import Filters, View
 from leaderboard.plots import board, compare
+from leaderboard.plots.style import Figure
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Standings
 from submissions.records import NOT_SAFE_YET
@@ -45,7 +49,11 @@ templates.filters |= {"number": columns.number, "interval": columns.interval}
 templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 templates.policies["json.dumps_function"] = json.dumps
 templates.globals.update(
-    ORIGINS=columns.ORIGINS, GROUP_HEADINGS=GROUP_HEADINGS, ALWAYS_SHOWN=ALWAYS_SHOWN, NOT_SAFE_YET=NOT_SAFE_YET
+    ORIGINS=columns.ORIGINS,
+    GROUP_HEADINGS=GROUP_HEADINGS,
+    ALWAYS_SHOWN=ALWAYS_SHOWN,
+    NOT_SAFE_YET=NOT_SAFE_YET,
+    METRIC_NAMES=METRIC_NAMES,
 )
 
 
@@ -69,6 +77,9 @@ class Page:
         self.standings = shelf.standings(track.name)
         self.table = Table(track, self.standings, view)
         self.look, self.metric = self.table.look, self.table.metric
+        self.figure, self.question = METRICS[self.metric], question_of(track)
+        self.selector, self.metric_choices = metric_selector(track.metrics)
+        self.agreement = [path for path in track.metrics if path in AGREEMENTS]
 
     def link(self, **changes: object) -> str:
         return self.view.query(only=None, **{"page": 1, **changes})
@@ -89,15 +100,29 @@ class Page:
         pages = max(1, math.ceil(len(rows) / size))
         number = min(self.view.page, pages)
         shown = rows[(number - 1) * size : number * size]
+        lines = self.track.reference_lines if self.figure.lines is None else self.figure.lines
         return {
             "rows": shown,
             "number": number,
             "pages": pages,
-            "intervals": board.intervals(
-                shown, self.metric, self.look.headline, self.track.reference_lines, self.look.form
-            ),
+            "intervals": board.intervals(shown, self.metric, self.figure.name, lines, self.figure.form),
+            "lines_note": self.figure.lines_note if len(lines) == 2 else "",
             "second": self.look.second_plot(shown),
+            "against_tau": self._against_tau(shown),
         }
+
+    def _against_tau(self, rows: Sequence[Entry]) -> dict[str, Figure]:
+        """A plot for each figure of agreement on single answers, by its name."""
+        tau = self.metric if self.metric in AGGREGATIONS else self.track.metrics[0]
+        plots = {}
+        for path in self.agreement:
+            figure = AGREEMENTS[path]
+            if plot := board.against_tau(rows, tau, f"Tau: {AGGREGATIONS[tau]}", path, figure.name, figure.form):
+                plots[figure.name] = plot
+        return plots
+
+    def responses(self) -> Responses:
+        return quotable_responses(self.track)
 
     def choices(self) -> dict[str, list[str]]:
         ways = {entry.judge.realization for entry in self.standings.entries}

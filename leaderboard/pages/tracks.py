@@ -8,31 +8,19 @@ from evaluator.results import Result
 from evaluator.track import Track
 from leaderboard.pages import columns
 from leaderboard.pages.columns import Column, figure_column
+from leaderboard.pages.metrics import ACCURACIES, AGGREGATIONS, AGREEMENTS, headline_column, side_column
 from leaderboard.plots import board, judge
 from leaderboard.plots.style import Figure
-
-AGGREGATIONS = {
-    "tau.bradley_terry": "Bradley-Terry",
-    "tau.win_rate": "Win rate",
-    "tau.mean": "Mean",
-    "tau.median": "Median",
-}
-ACCURACIES = {"accuracy": "Accuracy", "strict_accuracy": "Strict accuracy"}
-TAU = "Kendall's tau between its ranking of the systems and people's: 1 is the same order, 0 is unrelated."
-ACCURACY = "The share of pairs on which it favours the correct response, over both orders. Right once and a tie counts."
-STRICT = "The share of pairs on which it picks the correct response in both orders."
-WITH_INTERVAL = " Beside it is its 95% interval."
 
 
 @dataclass(frozen=True)
 class Presentation:
+    """`headline` and `form` are those of the figure that ranks by default."""
+
     question: str
     headline: str
-    selector: str
-    metrics: dict[str, str]
     form: str
     views: dict[str, str]
-    lines: str
     cases: str
     file_layout: str
     figure_columns: Callable[[Track, str], list[Column]]
@@ -53,26 +41,25 @@ class Presentation:
         ]
 
 
-def _ranking_columns(_: Track, metric: str) -> list[Column]:
+def _ranking_columns(track: Track, metric: str) -> list[Column]:
     decisiveness = "How much it widens the gaps between systems: 1 is as decisive as people, and higher is more."
     bias = (
         "How unevenly it favours particular systems, once decisiveness is allowed for; lower is better. "
         "Greyed out and starred where a low value is no merit, as for a judge less decisive than people."
     )
+    # Whichever figure ranks, the default tau and the agreement on single answers stay in sight.
+    beside = [track.metrics[0]] if metric in AGREEMENTS else []
+    beside += [path for path in track.metrics if path in AGREEMENTS and path != metric]
     return [
-        figure_column(metric, "Agreement (tau)", TAU + WITH_INTERVAL, ".3f", headline=True),
+        headline_column(metric),
+        *(side_column(path, shown=True) for path in beside),
         figure_column("decisiveness", "Decisiveness", decisiveness, ".2f"),
         figure_column("bias", "Bias", bias, ".3f", best_is_high=False),
-        *(
-            figure_column(path, f"Tau: {name}", f"Tau when scores are aggregated by {name}.", ".3f", shown=False)
-            for path, name in AGGREGATIONS.items()
-            if path != metric
-        ),
+        *(side_column(path, shown=False) for path in AGGREGATIONS if path not in (metric, *beside)),
     ]
 
 
 def _pairs_columns(track: Track, metric: str) -> list[Column]:
-    meanings = {"accuracy": ACCURACY, "strict_accuracy": STRICT}
     group = "categories." if metric == "accuracy" else "strict_categories."
     categories = {path: path.removeprefix(group) for path in track.figures if path.startswith(group)}
     habits = {
@@ -85,14 +72,10 @@ def _pairs_columns(track: Track, metric: str) -> list[Column]:
         "unusable_rate": ("Unusable", "The share of its replies from which no verdict could be read."),
     }
     return [
-        figure_column(metric, ACCURACIES[metric], meanings[metric] + WITH_INTERVAL, ".1%", headline=True),
+        headline_column(metric),
+        *(side_column(path, shown=False) for path in ACCURACIES if path != metric),
         *(
-            figure_column(path, title, meanings[path], ".1%", shown=False)
-            for path, title in ACCURACIES.items()
-            if path != metric
-        ),
-        *(
-            figure_column(path, name.capitalize(), f"{ACCURACIES[metric]} on the {name} pairs alone.", ".1%")
+            figure_column(path, name.capitalize(), f"{ACCURACIES[metric].name} on the {name} pairs alone.", ".1%")
             for path, name in categories.items()
         ),
         *(
@@ -106,14 +89,8 @@ PRESENTATIONS = {
     "ranking": Presentation(
         question="Which judge ranks systems the way people do?",
         headline="Tau",
-        selector="Aggregation",
-        metrics=AGGREGATIONS,
         form=".3f",
         views={"table": "Table", "compare": "Compare", "panel": "Panels"},
-        lines=(
-            "The floor is what counting characters achieves; "
-            "the ceiling is how well the human ranking agrees with itself."
-        ),
         cases="pairs of systems",
         file_layout=(
             "One row a response: instruction_id, system, score (higher is better). "
@@ -127,14 +104,8 @@ PRESENTATIONS = {
     "pairs": Presentation(
         question="Which judge can tell a right answer from a wrong one?",
         headline="Accuracy",
-        selector="Rank by",
-        metrics=ACCURACIES,
         form=".1%",
         views={"table": "Table", "compare": "Compare"},
-        lines=(
-            "Chance is 50% for a judge that scores each response alone, "
-            "and 25% for one that guesses afresh in each order."
-        ),
         cases="pairs",
         file_layout=(
             "A JudgeBench output file; or pair_id, order (AB or BA), decision (A is the response shown first); "
@@ -146,3 +117,7 @@ PRESENTATIONS = {
         by_family=True,
     ),
 }
+
+
+def question_of(track: Track) -> str:
+    return track.manifest.question or PRESENTATIONS[track.kind].question

@@ -48,7 +48,7 @@ class Filters(BaseModel, frozen=True, allow_inf_nan=False):
 
 class View(Filters, frozen=True):
     benchmark: str = Field(default="", max_length=200)
-    view: Literal["table", "compare", "panel"] = "table"
+    view: Literal["overview", "table", "compare", "panel"] = "table"
     judge: str = Field(default="", max_length=200)
     page: int = Field(default=1, ge=1, le=100_000)
     first: str = Field(default="", max_length=200)
@@ -56,8 +56,9 @@ class View(Filters, frozen=True):
     members: tuple[str, ...] = Field(default=(), max_length=10)
 
     @classmethod
-    def parse(cls, query: Iterable[tuple[str, str]]) -> "View":
-        pairs = [(name, value) for name, value in query if name in cls.model_fields]
+    def parse(cls, query: Iterable[tuple[str, str]], *, bare: str = "table") -> "View":
+        """`bare` is the view of an address that has none of our parameters."""
+        pairs = [(name, value) for name, value in query if name in cls.model_fields] or [("view", bare)]
         lists = {
             each: [part for name, value in pairs if name == each for part in value.split(",") if part] for each in LISTS
         }

@@ -64,3 +64,29 @@ def decisiveness_and_bias(results: Sequence[Result]) -> Figure | None:
         {"title": "Bias (lower is better)", "rangemode": "tozero"},
         440,
     )
+
+
+def against_tau(
+    results: Sequence[Result], tau: str, tau_title: str, metric: str, title: str, number_format: str
+) -> Figure | None:
+    """Agreement on single answers against agreement on whole systems."""
+    shown = [
+        (row, across, up)
+        for row in results
+        if (across := row.value(metric)) is not None and (up := row.value(tau)) is not None
+    ]
+    if not shown:
+        return None
+    traces = []
+    for group, (name, colour, symbol) in enumerate(style.GROUPS):
+        if points := [point for point in shown if point[0].group == group]:
+            rows, x, y = zip(*points, strict=True)
+            hover = [
+                f"{style.text(row.judge.label)}<br>{title} {across:{number_format}}, tau {up:.3f}"
+                for row, across, up in points
+            ]
+            named = style.captions([row.judge.name for row in rows]) if len(shown) <= 12 else {}
+            traces.append(style.dots(x, y, hover, colour, symbol, name=name, **named))
+    x_axis = style.score_axis(title, [across for _, across, _ in shown], number_format)
+    y_axis = style.score_axis(tau_title, [up for _, _, up in shown], ".3f")
+    return style.figure(traces, x_axis, y_axis)

@@ -7,9 +7,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse
 from plotly.offline import get_plotlyjs
+from starlette.concurrency import run_in_threadpool
 
 from evaluator.cross_track import read_model_scores
-from evaluator.errors import InputError
+from evaluator.errors import DownloadError, InputError
+from leaderboard.pages.overview import Overview
 from leaderboard.pages.render import Page, Shelf, render
 from leaderboard.pages.view import View
 from leaderboard.routes.caching import HTML, Cache, Prepared
@@ -21,18 +23,22 @@ from submissions.errors import UnavailableError
 from submissions.records import UNFINISHED
 
 NEWEST = 200
+Panel = dict[str, Any] | str | None
 
 
 def fragment_routes(board: Board, cache: Cache) -> APIRouter:
     router = APIRouter(prefix="/ui", include_in_schema=False)
     home, shelf = board.home, Shelf(board.home.tracks, board.standings)
 
-    def page_of(request: Request) -> Page:
-        view = View.parse(request.query_params.multi_items())
+    def view_of(request: Request) -> View:
+        # An operator who names benchmarks has chosen the first screen.
+        bare = "table" if home.settings.benchmarks else "overview"
+        return View.parse(request.query_params.multi_items(), bare=bare)
+
+    def page_of(view: View) -> Page:
         track = home.track(find_judge(board, view.judge).benchmark if view.judge else view.benchmark)
-        page = Page(
-            shelf, track, view.model_copy(update={"benchmark": "" if track is home.track(None) else track.name})
-        )
+        # Every link names its benchmark, since one that named nothing would lead to the overview.
+        page = Page(shelf, track, view.model_copy(update={"benchmark": track.name}))
         if view.view not in page.look.views:
             raise InputError(f"{track.manifest.title} has no such view.")
         return page
@@ -40,10 +46,12 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
     def or_error(build: Callable[[], str]) -> str:
         try:
             return build()
-        except (InputError, UnavailableError) as error:
+        except DownloadError:
+            raise
+        except InputError as error:
             return render("error.html", message=str(error))
 
-    def own_panel(page: Page) -> dict[str, Any] | str | None:
+    def own_panel(page: Page) -> Panel:
         if page.view.view != "panel" or page.view.judge:
             return None
         members = [
@@ -53,28 +61,30 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
             return None
         try:
             return page.track.combine([board.dataset.scores(entry) for entry in members])
+        except DownloadError:
+            raise
         except InputError as error:
             return str(error)
 
     @router.get("/board")
     async def leaderboard(request: Request) -> Response:
-        problems, site = board.notices(), site_url(request)
+        shared = {"problems": board.notices(), "sync_status": board.sync_status, "site": site_url(request)}
 
-        def build() -> str:
-            page = page_of(request)
-            return render(
-                "board.html",
-                page=page,
-                entry=page.find(page.view.judge),
-                problems=problems,
-                panel=own_panel(page),
-                site=site,
-            )
+        def draw(panel_of: Callable[[Page], Panel]) -> str:
+            view = view_of(request)
+            if view.view == "overview":
+                return render("overview.html", overview=Overview(shelf), tracks=home.tracks, **shared)
+            page = page_of(view)
+            return render("board.html", page=page, entry=page.find(view.judge), panel=panel_of(page), **shared)
 
         state = tuple((board.standings(name).checksum, track.missing) for name, track in home.tracks.items())
-        return await cache.respond(
-            request, (state, problems, site, request.scope["query_string"]), lambda: Prepared(or_error(build), HTML)
-        )
+        key = (state, *shared.values(), request.scope["query_string"])
+        try:
+            return await cache.respond(request, key, lambda: Prepared(or_error(lambda: draw(own_panel)), HTML))
+        except (DownloadError, UnavailableError) as error:
+            # A panel's scores may well be there on the next try, so this page is never kept.
+            refusal = str(error)
+            return HTMLResponse(await run_in_threadpool(draw, lambda _: refusal), headers={"Cache-Control": "no-store"})
 
     @router.post("/cross-track")
     def cross_track(request: Request, file: UploadFile) -> Response:
@@ -82,7 +92,7 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
             notes: list[str] = []
             with on_disk(file) as path:
                 instance = read_model_scores(path, home.settings, notes)
-            return render("cross_track.html", cross=page_of(request).cross_track(instance), file_notes=notes)
+            return render("cross_track.html", cross=page_of(view_of(request)).cross_track(instance), file_notes=notes)
 
         return HTMLResponse(or_error(build))
 

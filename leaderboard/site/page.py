@@ -24,7 +24,7 @@ def mount_site(app: FastAPI, home: Home) -> None:
         html(MASTHEAD)
         with gr.Tabs():
             with gr.Tab("Leaderboard"):
-                html(f'<div id="jb-board">{LOADING}</div>', "plots.js", "board.js")
+                html(f'<div id="jb-board">{LOADING}</div>', "plots.js", "downloads.js", "board.js")
             with gr.Tab("Submit"):
                 SubmitTab(home)
             with gr.Tab("Queue"):

@@ -83,10 +83,7 @@ class SubmitTab:
         def box(label: str, info: str | None = None, placeholder: str | None = None) -> gr.Textbox:
             return gr.Textbox(label=label, info=info, placeholder=placeholder, max_lines=1)
 
-        html(
-            "<p>The board calls your OpenAI-compatible endpoint, at your cost. "
-            "Arena-Hard takes about 30,000 calls, or 59,000 as anchor.</p>"
-        )
+        html(render("endpoint_help.html", tracks=self._home.tracks.values()))
         settings: dict[str, gr.components.Component] = {}
         with gr.Row():
             settings["base_url"] = box("Base URL", placeholder="https://api.example.com/v1")
@@ -144,14 +141,7 @@ class SubmitTab:
     def file_help(self, benchmark: str) -> str:
         track = self._home.track(benchmark)
         layout, limit = PRESENTATIONS[track.kind].file_layout, self._home.settings.max_upload_mb
-        return render(
-            "file_help.html",
-            name=track.name,
-            layout=layout,
-            limit=limit,
-            missing=track.missing,
-            has_texts=track.runnable,
-        )
+        return render("file_help.html", track=track, layout=layout, limit=limit)
 
     @refusing("The file has problems")
     def check_file(self, form: Form) -> str:

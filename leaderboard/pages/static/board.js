@@ -5,6 +5,7 @@ const board = element.querySelector("#jb-board");
 const POLL_MS = 4000;
 let latest = 0;
 let shownTag = null;
+let shownParts = new Map();
 let busy = false;
 
 function fill(target, nodes) {
@@ -34,8 +35,13 @@ async function show({ partsOnly = false, quietly = false } = {}) {
     const fresh = parse(html);
     const parts = [...fresh.querySelectorAll("[data-part]")];
     const slots = parts.map((part) => board.querySelector(`[data-part="${part.dataset.part}"]`));
+    const before = shownParts;
+    shownParts = new Map(parts.map((part) => [part.dataset.part, part.innerHTML]));
     if (partsOnly && parts.length && slots.every(Boolean)) {
-      parts.forEach((part, at) => fill(slots[at], part.childNodes));
+      // A new line of progress must not redraw the plots beside it.
+      parts.forEach((part, at) => {
+        if (part.innerHTML !== before.get(part.dataset.part)) fill(slots[at], part.childNodes);
+      });
       // Their links carry the view's filters.
       board.querySelectorAll(".jb-pills a").forEach((link) => (link.href = fresh.getElementById(link.id).href));
     } else {
@@ -81,10 +87,12 @@ board.addEventListener("input", ({ target }) => {
   if (target.dataset.upload) return upload(target);
   if (!target.form?.matches("[data-view-form]")) return;
   const parameters = new URLSearchParams(location.search);
+  // Without its benchmark, an address that loses its last filter would be the overview's.
+  parameters.set("benchmark", board.querySelector("[data-benchmark]").dataset.benchmark);
   const values = new FormData(target.form).getAll(target.name).filter(Boolean).join(",");
   values ? parameters.set(target.name, values) : parameters.delete(target.name);
   parameters.delete("page");
-  // The aggregation decides which columns there are to choose from, so it redraws the controls too.
+  // The ranking figure decides which columns there are to choose from, so it redraws the controls too.
   go(parameters, { replace: true, partsOnly: target.name !== "metric" });
 });
 
@@ -115,7 +123,7 @@ board.addEventListener("keydown", ({ key, target }) => {
 window.addEventListener("popstate", () => show());
 
 function refresh() {
-  const watching = board.querySelector('[data-part="results"]') || board.matches(".jb-offline");
+  const watching = board.querySelector('[data-part="sync"]') || board.matches(".jb-offline");
   if (!busy && !document.hidden && board.offsetParent && watching) show({ partsOnly: true, quietly: true });
 }
 
