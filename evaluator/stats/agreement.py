@@ -68,5 +68,4 @@ def _gaps(scores: Floats) -> Floats:
 
 def _tie_levels(scores: Floats) -> Ints:
     distinct, positions = np.unique(scores, return_inverse=True)
-    levels: Ints = np.cumsum(np.diff(distinct, prepend=-np.inf) >= HUMAN_TIE)[positions]
-    return levels
+    return np.cumsum(np.diff(distinct, prepend=-np.inf) >= HUMAN_TIE, dtype=np.int64)[positions]

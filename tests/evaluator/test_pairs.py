@@ -138,7 +138,7 @@ def test_the_pairs_are_checksummed_and_say_how_to_get_them(mirror, tmp_path, mon
     with pytest.raises(InputError, match="checksum"):
         open_track("judgebench", EvaluatorSettings()).template()
     monkeypatch.delenv("JUDGEBOARD_MIRROR")
-    with pytest.raises(InputError, match="judgeboard sync"):
+    with pytest.raises(InputError, match="Could not download"):
         judged(pd.DataFrame({"pair_id": ["x"]}))
 
 

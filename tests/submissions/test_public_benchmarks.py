@@ -85,17 +85,18 @@ def test_what_ships_equals_a_fresh_measurement(name, mirror, tmp_path):
         read = pd.read_csv if file.endswith(".csv") else pd.read_parquet
         pd.testing.assert_frame_equal(read(tmp_path / file), read(track.folder / file))
     for shipped, fresh in zip(track.shipped(), ship.measure_afresh(track), strict=True):
-        assert flat(shipped.model_dump(mode="json")) == pytest.approx(flat(fresh.model_dump(mode="json")), rel=1e-4)
-        assert flat(shipped.diagnostics) == pytest.approx(flat(fresh.diagnostics), rel=1e-4, abs=2e-3)
+        assert shipped.model_dump(mode="json") == nearly(fresh.model_dump(mode="json"), 1e-6)
+        assert shipped.diagnostics == nearly(fresh.diagnostics, 2e-3)  # they are stored rounded
         for metric, resampled in fresh.resamples.items():
             np.testing.assert_allclose(shipped.resamples[metric], resampled, atol=1e-6)
 
 
-def flat(document, path=""):
-    if not isinstance(document, dict | list):
-        return {path: document}
-    parts = document.items() if isinstance(document, dict) else enumerate(document)
-    return {name: leaf for key, part in parts for name, leaf in flat(part, f"{path}/{key}").items()}
+def nearly(document, tolerance):
+    if isinstance(document, dict):
+        return {key: nearly(part, tolerance) for key, part in document.items()}
+    if isinstance(document, list):
+        return [nearly(part, tolerance) for part in document]
+    return pytest.approx(document, rel=1e-4, abs=tolerance) if isinstance(document, float) else document
 
 
 def test_shipped_rows_give_way_to_the_same_rows_once_imported(mirror, shared, open_board):
