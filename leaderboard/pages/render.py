@@ -114,10 +114,11 @@ class Page:
     def _against_tau(self, rows: Sequence[Entry]) -> dict[str, Figure]:
         """A plot for each figure of agreement on single answers, by its name."""
         tau = self.metric if self.metric in AGGREGATIONS else self.track.metrics[0]
+        judges = [row for row in rows if row.origin != "baseline"]  # baselines would squeeze them into a corner
         plots = {}
         for path in self.agreement:
             figure = AGREEMENTS[path]
-            if plot := board.against_tau(rows, tau, f"Tau: {AGGREGATIONS[tau]}", path, figure.name, figure.form):
+            if plot := board.against_tau(judges, tau, f"Tau: {AGGREGATIONS[tau]}", path, figure.name, figure.form):
                 plots[figure.name] = plot
         return plots
 
