@@ -71,6 +71,8 @@ def test_upload_wait_sort_download_and_withdraw(page, open_site, arena, tmp_path
     site = open_site(".local/home", benchmark=None)
     file = simulate.score_file(tmp_path / "mine.csv", arena, simulate.judge(arena, 1))
     page.goto(site.url)
+    expect(page.locator("#jb-card-summeval [data-row]").last).to_be_in_viewport()
+    page.locator("#jb-card-arena-hard h3 a").click()
     expect(names(page)).to_have_count(51)
     expect(names(page).nth(4)).to_be_in_viewport()
     upload(page, file, "My judge")
@@ -103,9 +105,11 @@ def test_upload_wait_sort_download_and_withdraw(page, open_site, arena, tmp_path
 
 
 def test_the_view_lives_in_the_url_works_by_keyboard_and_downloads_as_shown(page, open_site):
-    site = open_site(benchmark=None)
-    page.goto(site.url)
-    page.get_by_label("Search judges").focus()
+    site = open_site(benchmark=None, HF_HUB_OFFLINE=1)
+    page.goto(f"{site.url}/?q=eurus")
+    expect(names(page)).to_have_count(1)
+    page.get_by_label("Search judges").fill("")  # which must not lead to the overview
+    expect(names(page)).to_have_count(51)
     page.keyboard.type("llama")
     page.keyboard.press("Tab")
     page.keyboard.type("Med")
@@ -130,7 +134,7 @@ def test_the_view_lives_in_the_url_works_by_keyboard_and_downloads_as_shown(page
     page.go_back()
     expect(names(page)).to_have_text(shown)
     page.get_by_role("link", name="JudgeBench", exact=True).click()
-    expect(page.locator("#jb-board")).to_contain_text("judgeboard sync")
+    expect(page.locator(".jb-benchmark")).to_contain_text("350 pairs")
     page.get_by_label("Search judges").fill("no such judge")
     expect(page.locator(".jb-empty")).to_contain_text("No judge matches")
 
@@ -142,6 +146,15 @@ def test_the_view_lives_in_the_url_works_by_keyboard_and_downloads_as_shown(page
 
     page.set_viewport_size({"width": 375, "height": 700})
     tab(page, "Leaderboard")
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator(".jb-cards .jb-card")).to_have_count(6)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.locator("#jb-models").bounding_box()["width"] <= 375
+    page.locator("#jb-models .jb-measured a").first.click()
+    page.get_by_role("link", name="Scores (CSV)", exact=True).click()
+    expect(page.locator(".jb-fetching")).to_contain_text(re.compile("offline", re.I))
+    page.go_back()
+    expect(page.locator(".jb-cards")).to_be_visible()
     site.stop()
     expect(page.locator("#jb-board")).to_have_class("jb-offline")
 
@@ -229,6 +242,7 @@ def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site
     members = ",".join(row["id"] for row in rows[:3])
     for query in (
         "",
+        "view=overview",
         "view=compare",
         f"view=panel&members={members}",
         *(f"judge={site.rows('hostile', q=word)[0]['id']}" for word in ("alert(1)", "alert(2)")),
@@ -318,7 +332,7 @@ def test_gradios_api_is_no_way_round_sign_in_quotas_or_ownership(open_site, hub,
     upload_path = site.http.post("/gradio_api/upload", files={"files": b"someone's scores"}).json()[0]
     for path in (upload_path, site.home / "board.sqlite", site.home / "secret"):
         assert {site.http.get(f"/gradio_api/file{mark}{path}").status_code for mark in "=/"} == {404}
-    wait_for(lambda: "The mirror has no" in site.log)  # on a Space, sync starts by itself
+    wait_for(lambda: "could not be imported" in site.log)  # on a Space, sync starts by itself
     signed_in = ("submit", file_of(2), "--name", "by command", "--server", site.url)
     assert "--send-hub-token" in judgeboard(*signed_in, status=2, HF_TOKEN="hf_ben").stderr
     assert "Received" in judgeboard(*signed_in, "--send-hub-token", HF_TOKEN="hf_ben").stdout
