@@ -275,8 +275,8 @@ def test_a_dataset_that_cannot_be_read_is_never_overwritten(open_board, file_of,
 
 def test_newer_formats_are_refused(open_board, tmp_path):
     open_board().board.tick()
-    (tmp_path / "home/dataset/manifest.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="The dataset has format version 2"):
+    (tmp_path / "home/dataset/manifest.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match="The dataset has format version 3"):
         open_board().board.load()
     sqlite3.connect(tmp_path / "home/board.sqlite").execute("PRAGMA user_version = 2")
     assert "format version 2" in judgeboard("tick", status=2).stderr
