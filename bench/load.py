@@ -17,8 +17,8 @@ from playwright.sync_api import sync_playwright
 
 from bench.memory import MemoryWatch
 from submissions.board import Board
-from submissions.measuring import measured
-from submissions.settings import Settings
+from submissions.state.settings import Settings
+from submissions.worker.measuring import measured
 from tests.support import simulate
 from tests.support.endpoint import Endpoint, stated_quality
 from tests.support.processes import QUIET_BROWSER, Site, find_chromium, wait_for
@@ -44,14 +44,14 @@ def fill(home, arena):
         for seed in range(40)
     ]
     originals, entries, files = [measured(arena, scores, "imported") for scores in judges], [], {}
-    packed = [arena.pack([scores]) for scores in judges]
+    packed = [arena.files.pack([scores]) for scores in judges]
     for number in range(JUDGES):
         entry = originals[number % 40]
         judge = entry.judge.model_copy(update={"name": f"model-{number // 4:03}", "size": float(1 + number % 90)})
         entries.append(entry.model_copy(update={"id": f"judge-{number}", "judge": judge, "submission": "bench"}))
         files[entries[-1].scores_path] = packed[number % 40]
     base = board.dataset.snapshot
-    board.dataset.publish(base, {arena.name: [*base.standings[arena.name].entries, *entries]}, files, "")
+    board.dataset.publish(base, {arena.name: [*base.leaderboards[arena.name].entries, *entries]}, files, "")
 
 
 def start_bare(stack, kind, folder):

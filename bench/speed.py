@@ -81,7 +81,9 @@ def main(folder):
     print(f"with every diagnostic and the report: {full:.1f} s, {full / seconds:.2f}x; {memory / 1e6:.0f} MB")
 
     longer = simulate.small_benchmark(folder / "longer", 5000, 60, texts=False)
-    short, long = (timed(lambda each=each: each.measure(with_gaps(each, 0.02)), 3)[0] for each in (track, longer))
+    short, long = (
+        timed(lambda each=each: each.measurer.measure(with_gaps(each, 0.02)), 3)[0] for each in (track, longer)
+    )
     print(f"one judge with diagnostics: {short:.2f} s at 500 instructions, {long:.2f} s at 5,000, {long / short:.1f}x")
     wide = simulate.small_benchmark(folder / "wide", 500, 600, texts=False)
     file = simulate.score_file(folder / "wide.csv", wide, with_gaps(wide, 0.02))

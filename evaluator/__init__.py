@@ -4,7 +4,7 @@ The names in `__all__` are the library's public interface. Submodules are intern
 """
 
 from evaluator.api import create_benchmark, evaluate
-from evaluator.errors import InputError
-from evaluator.results import Report
+from evaluator.core.errors import InputError
+from evaluator.core.results import Report
 
 __all__ = ["InputError", "Report", "create_benchmark", "evaluate"]

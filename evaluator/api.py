@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from evaluator.benchmarks.create import create
 from evaluator.benchmarks.folder import About
-from evaluator.catalog import DEFAULT_BENCHMARK, open_track
-from evaluator.errors import validated
+from evaluator.benchmarks.score_files import read_scores
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import validated
+from evaluator.core.results import Report, Result, with_standings
+from evaluator.core.scores import Scores
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking.create import create
 from evaluator.reading.columns import Vocabulary
-from evaluator.reading.files import Source
+from evaluator.reading.files import TableSource
 from evaluator.reading.judges import ReadOptions
-from evaluator.results import Report, Result, with_standings
-from evaluator.score_files import read_scores
-from evaluator.scores import Scores
-from evaluator.settings import EvaluatorSettings
-from evaluator.track import Track
+from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
 
 Data = pd.DataFrame | str | os.PathLike[str]
 
@@ -65,7 +65,7 @@ def create_benchmark(
 
 def measure_all(track: Track, judges: Sequence[Scores], *, diagnose: bool) -> list[Result]:
     results = [
-        track.measure(scores, diagnose=diagnose).model_copy(update={"id": f"judge-{number}"})
+        track.measurer.measure(scores, diagnose=diagnose).model_copy(update={"id": f"judge-{number}"})
         for number, scores in enumerate(judges, 1)
     ]
     return with_standings(results, track.metrics)
@@ -75,5 +75,5 @@ def report_of(track: Track, results: Sequence[Result]) -> Report:
     return Report(track.name, track.signature(), track.metrics[0], tuple(results))
 
 
-def _source(data: Data) -> Source:
+def _source(data: Data) -> TableSource:
     return data if isinstance(data, pd.DataFrame) else Path(data)

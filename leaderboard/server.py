@@ -11,12 +11,12 @@ from pathlib import Path
 
 import uvicorn
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from leaderboard.routes.api import create_routes
 from leaderboard.routes.guard import Guard
 from submissions.board import Board
-from submissions.settings import Settings
-from submissions.sync import sync_in_background
+from submissions.state.settings import Settings
+from submissions.worker.sync import sync_in_background
 
 UPLOAD_SECONDS = 600
 SYNC_RETRY_SECONDS = 3600
@@ -26,7 +26,7 @@ def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
     board = Board(settings)
     incoming = board.home.path / "incoming"
     os.environ |= {"GRADIO_TEMP_DIR": str(incoming), "GRADIO_ANALYTICS_ENABLED": "False"}
-    from leaderboard.site.page import mount_site  # Gradio reads those settings as it loads, which takes seconds
+    from leaderboard.tabs.page import mount_site  # Gradio reads those settings as it loads, which takes seconds
 
     listener = _listen(host, port)
     mount_site(routes := create_routes(board), board.home)

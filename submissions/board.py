@@ -11,19 +11,19 @@ from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from evaluator.errors import InputError
-from submissions.backup import Backup
-from submissions.budget import CommitBudget
-from submissions.dataset.hub import HubRepo
-from submissions.dataset.layout import Standings, rank
+from evaluator.core.errors import InputError
+from submissions.dataset.layout import Leaderboard, rank
 from submissions.dataset.store import Dataset
-from submissions.errors import UnavailableError
-from submissions.home import STANDBY, Home
-from submissions.measuring import placeholder_entries
-from submissions.publisher import Publisher
-from submissions.records import WAITING
-from submissions.runs import Runs
-from submissions.settings import Settings
+from submissions.hub.backup import Backup
+from submissions.hub.budget import CommitBudget
+from submissions.hub.repo import HubRepo
+from submissions.state.errors import UnavailableError
+from submissions.state.home import STANDBY, Home
+from submissions.state.settings import Settings
+from submissions.state.submission import WAITING
+from submissions.worker.measuring import placeholder_entries
+from submissions.worker.publisher import Publisher
+from submissions.worker.runs import Runs
 
 log = logging.getLogger(__name__)
 
@@ -61,16 +61,16 @@ class Board:
         self._publisher = Publisher(home, self.dataset, self._backup.upload if self._backup else None, self._may_write)
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         self._troubles: dict[str, _Trouble] = {}
-        self._placeholders: dict[str, Standings] = {}
+        self._placeholders: dict[str, Leaderboard] = {}
         self.closing = threading.Event()
         self.sync_status: str | None = None  # a line for visitors, while judges are being imported
         self._seen_changes: int | None = None
         self._next_pass = self._published = -float("inf")
 
-    def standings(self, benchmark: str | None) -> Standings:
+    def leaderboard(self, benchmark: str | None) -> Leaderboard:
         """What the dataset holds; until it holds anything, the reported and shipped rows."""
         track = self.home.track(benchmark)
-        if found := self.dataset.snapshot.standings.get(track.name):
+        if found := self.dataset.snapshot.leaderboards.get(track.name):
             return found
         if track.name not in self._placeholders:
             self._placeholders[track.name] = rank(track, placeholder_entries(track), "unpublished")
@@ -116,7 +116,7 @@ class Board:
             self._backup.writer.take_over()
         try:
             self.load()
-            if not self._backup and not self.dataset.snapshot.standings:
+            if not self._backup and not self.dataset.snapshot.leaderboards:
                 self._publisher.run()
         except UnavailableError as error:
             self._troubles["publish"] = _Trouble(str(error), 0, 0)

@@ -31,7 +31,7 @@ from starlette.testclient import TestClient  # noqa: E402
 from leaderboard.routes.api import create_routes  # noqa: E402
 from leaderboard.routes.guard import Guard  # noqa: E402
 from submissions.board import Board  # noqa: E402
-from submissions.settings import Settings  # noqa: E402
+from submissions.state.settings import Settings  # noqa: E402
 from tests.support import simulate  # noqa: E402
 from tests.support.endpoint import Endpoint  # noqa: E402
 from tests.support.processes import QUIET_BROWSER, ROOT, Api, Site, find_chromium  # noqa: E402

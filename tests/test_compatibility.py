@@ -7,12 +7,12 @@ import shutil
 import pytest
 
 import evaluator
-from evaluator.catalog import open_track
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
-from evaluator.settings import EvaluatorSettings
-from submissions.verify import verify
+from evaluator.sources.catalog import open_track
+from submissions.worker.verify import verify
 from tests.support.endpoint import stated_quality
 from tests.support.processes import ROOT
 

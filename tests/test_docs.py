@@ -9,7 +9,7 @@ import pytest
 import typer.main
 
 from leaderboard.cli import app
-from submissions.settings import Settings
+from submissions.state.settings import Settings
 from tests.support.processes import ROOT, environment, wait_for
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}

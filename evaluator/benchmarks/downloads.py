@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from evaluator.errors import DownloadError, InputError
-from evaluator.settings import EvaluatorSettings
-from evaluator.writing import write_durably
+from evaluator.core.errors import DownloadError, InputError
+from evaluator.core.files import write_durably
+from evaluator.core.settings import EvaluatorSettings
 
 GITHUB_FILES = "https://raw.githubusercontent.com"
 CONNECT_SECONDS = 5

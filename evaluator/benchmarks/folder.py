@@ -11,8 +11,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from evaluator.errors import InputError, check_format
-from evaluator.names import quoted, slug
+from evaluator.core.errors import InputError, check_format
+from evaluator.core.names import quoted, slug
 
 FORMAT = 2
 MANIFEST = "benchmark.json"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from evaluator.benchmarks.gold import read_text_csv
-from evaluator.results import Estimate, Result
-from evaluator.scores import Judge
+from evaluator.core.results import Estimate, Result
+from evaluator.core.scores import Judge
+from evaluator.ranking.gold import read_text_csv
 
 REASON = "The paper's own figure, not measured here."
 _CLOSED_WEIGHTS = re.compile(r"gpt-|o\d-|claude|gemini")
@@ -17,7 +17,7 @@ def reported_results(folder: Path, figures: Sequence[str]) -> list[Result]:
         return []
     return [
         Result(
-            judge=papers_judge(row["name"], row["realization"], row["model"] or None),
+            judge=judge_from_paper(row["name"], row["realization"], row["model"] or None),
             reason=REASON,
             reported=True,
             figures={name: Estimate(value=float(row[name])) if row.get(name) else None for name in figures},
@@ -26,7 +26,7 @@ def reported_results(folder: Path, figures: Sequence[str]) -> list[Result]:
     ]
 
 
-def papers_judge(name: str, realization: str | None, model: str | None) -> Judge:
+def judge_from_paper(name: str, realization: str | None, model: str | None) -> Judge:
     """The papers' judges have open weights but for three makers', and a dense model's name gives its size."""
     judge = Judge(name=name, realization=realization, model=model)
     size = re.search(r"(?:^|[-_/])(\d+(?:\.\d+)?)b(?![a-z])", f"{name}-{model}".lower())

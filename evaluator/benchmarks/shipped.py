@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evaluator.result_tables import result_columns, results_from
-from evaluator.results import Result
+from evaluator.core.result_tables import result_columns, results_from
+from evaluator.core.results import Result
 
 SHIPPED = "results.parquet"
 

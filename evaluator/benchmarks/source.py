@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from evaluator.benchmarks.downloads import Upstream
-from evaluator.benchmarks.responses import Texts
-from evaluator.settings import EvaluatorSettings
+from evaluator.benchmarks.texts import Texts
+from evaluator.core.settings import EvaluatorSettings
 
 
 class DataSource:

@@ -5,8 +5,8 @@ import socket
 from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
 
-from evaluator.errors import InputError, UnreachableError
-from evaluator.names import quoted
+from evaluator.core.errors import InputError, UnreachableError
+from evaluator.core.names import quoted
 
 Resolver = Callable[[str], list[str]]
 

@@ -10,7 +10,7 @@ import aiohttp
 import httpx2
 import openai
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.config import Endpoint, check_key
 from evaluator.judges.failures import CallError, Failure, classify
@@ -78,7 +78,7 @@ class Client:
         try:
             parsed = json.loads(reply.content)
         except (ValueError, RecursionError):
-            raise CallError(Failure.PASSING, NOT_JSON) from None
+            raise CallError(Failure.TRANSIENT, NOT_JSON) from None
         if isinstance(parsed, dict) and parsed.get("error"):  # some gateways put errors in a 200
             raise classify(502, self.without_key(reply.text), {})
         return parsed
@@ -137,11 +137,11 @@ class Client:
                 token_count(usage.get("completion_tokens")),
             )
         except (LookupError, TypeError, AttributeError, ValueError):
-            raise CallError(Failure.PASSING, NOT_JSON) from None
+            raise CallError(Failure.TRANSIENT, NOT_JSON) from None
 
     def _unreached(self, error: BaseException) -> CallError:
         if isinstance(error, InputError):
-            return CallError(Failure.PASSING, str(error))
+            return CallError(Failure.TRANSIENT, str(error))
         if isinstance(error, ReplyTooLargeError):
             return CallError(Failure.REJECTED, "The reply is over 2 MB. Lower the token limit, or check the base URL.")
         if isinstance(error, aiohttp.ClientSSLError):
@@ -149,9 +149,11 @@ class Client:
                 Failure.FATAL, "The endpoint's TLS certificate or handshake is not valid. Check the base URL."
             )
         if isinstance(error, TimeoutError) and not isinstance(error, aiohttp.ConnectionTimeoutError):
-            return CallError(Failure.PASSING, f"No reply came within {self._endpoint.timeout:g} s. Raise the timeout.")
+            return CallError(
+                Failure.TRANSIENT, f"No reply came within {self._endpoint.timeout:g} s. Raise the timeout."
+            )
         return CallError(
-            Failure.PASSING, "Could not connect to the endpoint. Check the base URL, and that the server is up."
+            Failure.TRANSIENT, "Could not connect to the endpoint. Check the base URL, and that the server is up."
         )
 
 

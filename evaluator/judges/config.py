@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from evaluator.errors import InputError
-from evaluator.names import LONGEST_NAME
-from evaluator.realizations import REALIZATIONS, realization_named
+from evaluator.core.errors import InputError
+from evaluator.core.names import MAX_NAME_LENGTH
+from evaluator.core.realizations import REALIZATIONS, realization_named
 
 TOKEN_LIMITS = {"token_probs": 1, "vanilla": 64, "solve_first": 4096}
 
@@ -17,7 +17,7 @@ class Endpoint(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """An OpenAI-compatible server and how to call it. Without `base_url`, `model` is loaded in this process."""
 
     base_url: str | None = Field(default=None, max_length=500)
-    model: str = Field(min_length=1, max_length=LONGEST_NAME)
+    model: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
     temperature: float | None = Field(default=0, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1, le=200_000)
     reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,12}$")

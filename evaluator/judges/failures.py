@@ -7,9 +7,9 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
-from evaluator.names import clean
+from evaluator.core.names import clean
 
-LONGEST_WAIT = 300.0
+MAX_WAIT_SECONDS = 300.0
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum (context|model length)|(prompt|input) is too long"
     r"|too many (input )?tokens"
@@ -22,7 +22,7 @@ _FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|content ma
 
 class Failure(Enum):
     RATE_LIMIT = auto()  # wait as told, and slow down
-    PASSING = auto()  # try again
+    TRANSIENT = auto()  # try again
     TOO_LONG = auto()  # this cell is unscored
     FILTERED = auto()  # so is this one
     REJECTED = auto()  # the same request would fail again
@@ -68,7 +68,7 @@ def classify(status: int, body: str, headers: Mapping[str, str]) -> CallError:
             Failure.FATAL, f"The endpoint redirects (HTTP {status}), which is never followed. Give the final URL."
         )
     if status >= 500 or status in (408, 409, 425):
-        return CallError(Failure.PASSING, f"The endpoint failed ({said}).", _retry_after(headers))
+        return CallError(Failure.TRANSIENT, f"The endpoint failed ({said}).", _retry_after(headers))
     return CallError(
         Failure.REJECTED, f"The endpoint rejected the request ({said}). Check the model and settings.", detail=body
     )
@@ -82,5 +82,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     )
     for read in readings:
         with suppress(KeyError, ValueError, OverflowError):
-            return min(LONGEST_WAIT, max(0.0, read()))  # type: ignore[no-untyped-call]
+            return min(MAX_WAIT_SECONDS, max(0.0, read()))  # type: ignore[no-untyped-call]
     return None

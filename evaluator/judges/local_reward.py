@@ -3,12 +3,12 @@
 import asyncio
 import math
 
-from evaluator.errors import InputError
-from evaluator.judges.cells import Reply
+from evaluator.benchmarks.track import Call
+from evaluator.core.errors import InputError
+from evaluator.core.scores import Cause
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.prompting import prompt_for
-from evaluator.scores import Cause
-from evaluator.track import Call
+from evaluator.judges.run_file import Reply
 
 BATCH_TOKENS = 16_000
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from evaluator.core.scores import Cause
 from evaluator.reading.values import LIKERT, preference
-from evaluator.scores import Cause
 
 Reading = tuple[float | None, Cause]
 

@@ -7,25 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from evaluator.errors import InputError
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.names import counted
+from evaluator.core.scores import Judge, Scores
 from evaluator.judges.addresses import AddressGuard
-from evaluator.judges.cells import CellStore
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.progress import Watcher
 from evaluator.judges.prompting import Prompt, prompt_for
+from evaluator.judges.run_file import RunFile
 from evaluator.judges.runner import Ask, Runner
-from evaluator.names import counted
-from evaluator.scores import Judge, Scores
 from evaluator.stats.resampling import SEED
-from evaluator.track import Track
 
 
 def check_runnable(track: Track, config: JudgeConfig) -> None:
-    if config.realization not in track.realizations:
+    if config.realization not in track.asker.realizations:
         raise InputError(
-            f"{track.name} cannot be judged as {config.realization}. Choose {', '.join(track.realizations)}."
+            f"{track.name} cannot be judged as {config.realization}. Choose {', '.join(track.asker.realizations)}."
         )
-    if not track.runnable:
+    if not track.benchmark.has_texts:
         raise InputError(
             f"{track.name} holds no texts to show an endpoint. Create it with --responses, or submit a file."
         )
@@ -49,14 +49,16 @@ def run_judge(
     check_runnable(track, config)
     if guard:
         guard.addresses(config.base_url or "")
-    track.fetch()
+    track.benchmark.download()
     # One seeded order for all runs: any start of it is a fair sample, and a longer run reuses a shorter.
-    items = [track.items[at] for at in np.random.RandomState(SEED).permutation(len(track.items))][: config.instructions]
-    calls = list(track.calls(config.realization, items))
+    items = [track.benchmark.items[at] for at in np.random.RandomState(SEED).permutation(len(track.benchmark.items))][
+        : config.instructions
+    ]
+    calls = list(track.asker.calls(config.realization, items))
     prompt = prompt_for(config.realization, config.template, with_criterion=bool(track.manifest.criterion))
     identity = config.model_dump(include={"model", "realization", "temperature", "reasoning_effort"})
-    identity |= {"prompt": prompt and prompt.version, "benchmark": track.texts_id(config.realization)}
-    with CellStore.exclusive(run_file) as store:
+    identity |= {"prompt": prompt and prompt.version, "benchmark": track.asker.texts_id(config.realization)}
+    with RunFile.exclusive(run_file) as store:
         store.begin(identity, config.token_limit)
 
         async def make_calls() -> None:
@@ -76,12 +78,14 @@ def run_judge(
             usage=usage.model_copy(update={"cost": config.cost(usage.prompt_tokens, usage.completion_tokens)}),
             notes=(cut,) if usage.cut_prompts else (),
         )
-        return track.assemble(judge, {cell: answer for cell, answer in store.answers().items() if cell[0] in chosen})
+        return track.asker.assemble(
+            judge, {cell: answer for cell, answer in store.answers().items() if cell[0] in chosen}
+        )
 
 
 @asynccontextmanager
 async def _asker(
-    config: JudgeConfig, prompt: Prompt | None, key: str, guard: AddressGuard | None, store: CellStore
+    config: JudgeConfig, prompt: Prompt | None, key: str, guard: AddressGuard | None, store: RunFile
 ) -> AsyncIterator[Ask]:
     # Imported here because openai and torch take seconds to load.
     if config.base_url is None:
@@ -89,8 +93,8 @@ async def _asker(
 
         yield LocalReward(config).ask
         return
-    from evaluator.judges.askers import HttpJudge
     from evaluator.judges.client import Client
+    from evaluator.judges.http_judge import HttpJudge
 
     client, calls_before = Client(config, key, guard, config.token_limit), len(store)
     try:

@@ -7,26 +7,26 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
-from evaluator.judges.cells import CellStore, Reply
+from evaluator.benchmarks.track import Call
+from evaluator.core.scores import Cause
 from evaluator.judges.config import Endpoint
 from evaluator.judges.failures import CallError, Failure, RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
+from evaluator.judges.run_file import Reply, RunFile
 from evaluator.judges.trial import CURES, TRIAL_CALLS, forecast, trial_sample
-from evaluator.scores import Cause
-from evaluator.track import Call
 
 Ask = Callable[[Call], Awaitable[Reply]]
 
 TRIAL_ATTEMPTS, ATTEMPTS, RATE_LIMITED_ATTEMPTS = 4, 6, 30
 FIRST_WAIT = 0.25
-MOST_FAILED_IN_A_ROW = 12
+MAX_CONSECUTIVE_FAILURES = 12
 UNREADABLE_WINDOW = 150
 GRACE_SECONDS = 15
 UNREADABLE = (Cause.UNREADABLE, Cause.RAN_OUT_OF_TOKENS, Cause.NEITHER_YES_NOR_NO, Cause.REFUSED)
 
 
 class Runner:
-    def __init__(self, ask: Ask, store: CellStore, endpoint: Endpoint, watcher: Watcher, spent: int = 0) -> None:
+    def __init__(self, ask: Ask, store: RunFile, endpoint: Endpoint, watcher: Watcher, spent: int = 0) -> None:
         self._ask, self._store, self._endpoint, self._watcher = ask, store, endpoint, watcher
         self._tokens = spent + store.usage().tokens
         self._done = self._total = self._failed_in_a_row = 0
@@ -103,7 +103,7 @@ class Runner:
 
         async def attempt(call: Call) -> None:
             try:
-                tried.append((call, reply := await self._patiently(call, TRIAL_ATTEMPTS)))
+                tried.append((call, reply := await self._ask_with_retries(call, TRIAL_ATTEMPTS)))
                 self._keep(call, reply)
             except CallError as error:
                 errors.append(error)
@@ -152,14 +152,14 @@ class Runner:
 
     async def _one(self, call: Call) -> None:
         try:
-            self._keep(call, await self._patiently(call, ATTEMPTS))
+            self._keep(call, await self._ask_with_retries(call, ATTEMPTS))
         except CallError as error:
             if error.failure in (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT):
                 self._stop(str(error))
                 return
             self._given_up.append((call, str(error)))
             self._failed_in_a_row += 1
-            if self._failed_in_a_row >= MOST_FAILED_IN_A_ROW and self._endpoint_is_failing():
+            if self._failed_in_a_row >= MAX_CONSECUTIVE_FAILURES and self._endpoint_is_failing():
                 self._stop(f"Calls keep failing. {error}")
 
     def _endpoint_is_failing(self) -> bool:
@@ -168,7 +168,7 @@ class Runner:
             len({call.item for call, _ in self._given_up[-self._failed_in_a_row :]}) > 1 or self._failed_in_a_row > 150
         )
 
-    async def _patiently(self, call: Call, attempts: int) -> Reply:
+    async def _ask_with_retries(self, call: Call, attempts: int) -> Reply:
         failures: Counter[Failure] = Counter()
         while True:
             started = time.monotonic()
@@ -181,7 +181,10 @@ class Runner:
                     )
                 failures[error.failure] += 1
                 in_trial = attempts == TRIAL_ATTEMPTS
-                most = {Failure.PASSING: attempts, Failure.RATE_LIMIT: ATTEMPTS if in_trial else RATE_LIMITED_ATTEMPTS}
+                most = {
+                    Failure.TRANSIENT: attempts,
+                    Failure.RATE_LIMIT: ATTEMPTS if in_trial else RATE_LIMITED_ATTEMPTS,
+                }
                 slow_start = in_trial and error.wait is None and time.monotonic() - started > 5 and not self._done
                 if failures[error.failure] >= most.get(error.failure, 0) or (slow_start and failures.total() > 1):
                     raise

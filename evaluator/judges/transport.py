@@ -7,10 +7,10 @@ import aiohttp
 import httpx2
 from aiohttp.abc import AbstractResolver, ResolveResult
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.judges.addresses import AddressGuard, is_public
 
-LARGEST_REPLY = 2_000_000
+MAX_REPLY_BYTES = 2_000_000
 CONNECT_SECONDS = 8
 
 
@@ -72,7 +72,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             body = bytearray()
             async for block in reply.content.iter_any():
                 body += block
-                if len(body) > LARGEST_REPLY:
+                if len(body) > MAX_REPLY_BYTES:
                     raise ReplyTooLargeError
         kept = {
             name: reply.headers[name]

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from evaluator.judges.cells import Reply
+from evaluator.benchmarks.track import Call
+from evaluator.core.names import clean
+from evaluator.core.scores import Cause
 from evaluator.judges.config import Endpoint
-from evaluator.names import clean
-from evaluator.scores import Cause
-from evaluator.track import Call
+from evaluator.judges.run_file import Reply
 
 TRIAL_CALLS = 5
 CURES = {

@@ -9,21 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from evaluator.benchmarks import folder as folders
-from evaluator.benchmarks.pairs import PAIRS_FILE, Pair
-from evaluator.errors import InputError
-from evaluator.judges.askers import reply_of
-from evaluator.judges.cells import CellStore, Reply
+from evaluator.benchmarks.track import Call
+from evaluator.core.errors import InputError
+from evaluator.core.scores import Cause
 from evaluator.judges.client import Client
 from evaluator.judges.config import Endpoint
+from evaluator.judges.http_judge import reply_of
 from evaluator.judges.progress import Watcher
 from evaluator.judges.prompting import Prompt
 from evaluator.judges.replies import Reading, after_reasoning, read_reply
+from evaluator.judges.run_file import Reply, RunFile
 from evaluator.judges.runner import Runner
 from evaluator.pairs.answers import is_correct
+from evaluator.pairs.benchmark import PAIRS_FILE, Pair
 from evaluator.pairs.questions import Question
-from evaluator.scores import Cause
 from evaluator.stats.resampling import SEED
-from evaluator.track import Call
 
 SOLVE = Prompt(
     "solve-1", '{question}\n\nWork it out, then end with one line, "Answer: " followed by your answer alone.'
@@ -130,7 +130,7 @@ def _ask(
         watcher, on_trial=lambda trial: show(replace(trial, samples=tuple((raw, "reply") for raw, _ in trial.samples)))
     )
 
-    async def run(store: CellStore) -> None:
+    async def run(store: RunFile) -> None:
         client = Client(endpoint, model.key, None, endpoint.max_tokens or TOKEN_LIMIT)
 
         async def ask(call: Call) -> Reply:
@@ -142,7 +142,7 @@ def _ask(
         finally:
             await client.close()
 
-    with CellStore.exclusive(run_file) as store:
+    with RunFile.exclusive(run_file) as store:
         store.begin({"model": endpoint.model, "prompt": prompt.version}, endpoint.max_tokens or TOKEN_LIMIT)
         asyncio.run(run(store))
         answers = store.answers()

@@ -5,23 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from evaluator.benchmarks.pairs import PairBenchmark
-from evaluator.names import counted
-from evaluator.results import Estimate, Result, estimate
-from evaluator.scores import Cause, Scores, unscored_by_cause
+from evaluator.core.names import counted
+from evaluator.core.results import Estimate, Result, estimate
+from evaluator.core.scores import Cause, Scores, unscored_by_cause
+from evaluator.pairs.benchmark import METRICS, PairBenchmark
 from evaluator.stats import aggregation, resampling
 from evaluator.stats.arrays import ratio, rounded
 
-METRICS = ("accuracy", "strict_accuracy")
-HABITS = ("flip_rate", "first_position_rate", "tie_rate", "unusable_rate")
 FEW_PAIRS = 100
-
-
-def figure_names(benchmark: PairBenchmark) -> tuple[str, ...]:
-    by_category = (
-        f"{group}.{name}" for group in ("categories", "strict_categories") for name in benchmark.category_names
-    )
-    return (*METRICS, *by_category, *HABITS)
 
 
 def why_partial(scores: Scores) -> str | None:
@@ -58,7 +49,7 @@ def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
     ).astype(float)
     drawn = {name: ratio(weights @ part, weights @ whole) for name, (part, whole) in shares.items()}
     figures: dict[str, Estimate | None] = {
-        name: estimate(drawn[name][0], drawn[name][1:]) for name in figure_names(benchmark)
+        name: estimate(drawn[name][0], drawn[name][1:]) for name in benchmark.figures
     }
 
     outcomes = {

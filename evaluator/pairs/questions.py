@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evaluator.names import clean, fold, quoted
+from evaluator.core.names import clean, fold, quoted
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary
-from evaluator.reading.files import Source, read_table
+from evaluator.reading.files import TableSource, read_table
 from evaluator.reading.judges import require_filled, require_flat
 from evaluator.reading.table import Table
 from evaluator.reading.values import is_blank
-from evaluator.settings import EvaluatorSettings
 from evaluator.stats.arrays import Floats
 
 MARKS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0", "correct", "right", "pass"), 1.0)
@@ -37,7 +37,7 @@ class Question:
 
 
 def read_questions(
-    source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary, notes: list[str]
+    source: TableSource, limits: EvaluatorSettings, vocabulary: Vocabulary, notes: list[str]
 ) -> list[Question]:
     fields = Fields(table := read_table(source, limits, vocabulary), vocabulary)
     fields.check_choices()
@@ -76,7 +76,7 @@ def read_questions(
     )
     table.findings.raise_problems()
     if len(found) > limits.max_instructions:
-        raise limits.past("max_instructions", "The file")
+        raise limits.over_limit("max_instructions", "The file")
     notes += table.findings.notes
     return [found[key] for key in sorted(found)]
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from evaluator.benchmarks.pairs import PairBenchmark
-from evaluator.errors import InputError
-from evaluator.names import letters_and_digits, quoted
+from evaluator.core.errors import InputError
+from evaluator.core.names import letters_and_digits, quoted
+from evaluator.core.scores import Cause, Judge, Scores
+from evaluator.pairs.benchmark import PairBenchmark
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import (
     ReadOptions,
@@ -16,7 +17,6 @@ from evaluator.reading.judges import (
     split_judges,
 )
 from evaluator.reading.values import is_blank, preference
-from evaluator.scores import Cause, Judge, Scores
 from evaluator.stats.arrays import Floats, Ints
 
 ORDERS = dict.fromkeys(("ab", "original", "forward", "first", "normal"), 0)

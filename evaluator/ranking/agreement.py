@@ -3,14 +3,14 @@
 import numpy as np
 
 from evaluator.benchmarks.folder import Manifest
-from evaluator.benchmarks.systems import SystemBenchmark
-from evaluator.names import counted
-from evaluator.results import Estimate, estimate
+from evaluator.core.names import counted
+from evaluator.core.results import Estimate, estimate
+from evaluator.ranking.benchmark import SystemBenchmark
+from evaluator.ranking.figures import AGREEMENT_METRICS
 from evaluator.stats import aggregation, agreement, resampling
 from evaluator.stats.arrays import Floats
 
-STATISTICS = {"agreement.pair_accuracy": agreement.pair_accuracies, "agreement.spearman": agreement.spearmans}
-METRICS = tuple(STATISTICS)
+STATISTICS = dict(zip(AGREEMENT_METRICS, (agreement.pair_accuracies, agreement.spearmans), strict=True))
 MIN_INSTRUCTIONS = 5
 FEW_INSTRUCTIONS = 30
 MAX_DISAGREEMENTS = 10

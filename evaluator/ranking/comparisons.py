@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evaluator.benchmarks.gold import Gold
-from evaluator.results import Result
+from evaluator.core.results import Result
+from evaluator.ranking.gold import Gold
 from evaluator.stats import kendall
 from evaluator.stats.arrays import rounded
 
-MOST_JUDGES = 60
-MOST_PAIRS = 15
+MAX_JUDGES = 60
+MAX_PAIRS = 15
 
 
 def between_judges(gold: Gold, results: Sequence[Result]) -> dict[str, Any] | None:
     """Bias by judge and system, and how alike judges are, for the leading judges."""
-    field = [result for result in results if result.reason is None][:MOST_JUDGES]
+    field = [result for result in results if result.reason is None][:MAX_JUDGES]
     if not field:
         return None
     order = np.argsort(-gold.ratings, kind="stable")
@@ -47,7 +47,7 @@ def disagreements(gold: Gold, first: Result, second: Result) -> dict[str, Any]:
     cases = [
         {"case": f"{gold.systems[shared[better[at]]]} above {gold.systems[shared[worse[at]]]}"}
         | {"detail": f"human gap {gaps[at]:.3g}", "first_right": bool(first_right[at])}
-        for at in split[np.argsort(-gaps[split], kind="stable")][:MOST_PAIRS]
+        for at in split[np.argsort(-gaps[split], kind="stable")][:MAX_PAIRS]
     ]
     return {
         "first_right": int(first_right[split].sum()),

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from evaluator.benchmarks.responses import FEATURES
-from evaluator.names import model_id
+from evaluator.benchmarks.texts import FEATURES
+from evaluator.core.names import model_id
+from evaluator.core.scores import unscored_by_cause
 from evaluator.ranking.agreement import disagreements
 from evaluator.ranking.measure import Fit
-from evaluator.scores import unscored_by_cause
 from evaluator.stats import aggregation, calibration, kendall
 from evaluator.stats.arrays import Floats, rounded
 from evaluator.stats.resampling import SEED, competition_ranks
@@ -17,11 +17,11 @@ from evaluator.stats.style import fit_style
 
 Json = dict[str, Any]
 
-MOST_POINTS = 1800
+MAX_POINTS = 1800
 TRUSTED = 0.95
 CLOSE_ENOUGH = 0.02
 SUBSETS = 30
-LEAST_STYLE_SHARE = 0.01
+MIN_STYLE_SHARE = 0.01
 
 
 def diagnose(fit: Fit) -> Json:
@@ -74,7 +74,7 @@ def _pair_win_rates(fit: Fit) -> Json | None:
     flipped = fit.beta.human[first, second] < 0.5
     first, second = np.where(flipped, second, first), np.where(flipped, first, second)
     judged, human = fit.judged[first, second], fit.beta.human[first, second]
-    shown = np.sort(np.random.RandomState(SEED).permutation(len(first))[:MOST_POINTS])
+    shown = np.sort(np.random.RandomState(SEED).permutation(len(first))[:MAX_POINTS])
     along = np.linspace(0.5, 1, 51)
     return {
         "first": first[shown].tolist(),
@@ -163,7 +163,7 @@ def _style(fit: Fit) -> Json | None:
     return {
         "share": style.share,
         "own_share": style.own_share,
-        "found": style.own_share >= LEAST_STYLE_SHARE and style.p_value < 0.01,
+        "found": style.own_share >= MIN_STYLE_SHARE and style.p_value < 0.01,
         "correlations": dict(zip(FEATURES, rounded(style.correlations), strict=False)),
         "tau": tau_by_mean(fit.values),
         "tau_without": None if style.own_share > 0.9999 else tau_by_mean(style.adjusted),

@@ -5,18 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from evaluator.benchmarks.systems import SystemBenchmark
-from evaluator.names import counted, listed
+from evaluator.core.names import counted, listed
+from evaluator.core.results import Estimate, Result, estimate
+from evaluator.core.scores import Cause, Scores
 from evaluator.ranking.agreement import Agreement
-from evaluator.results import Estimate, Result, estimate
-from evaluator.scores import Cause, Scores
+from evaluator.ranking.benchmark import SystemBenchmark
+from evaluator.ranking.figures import TAU_METRICS, bias_caveat
 from evaluator.stats import aggregation, calibration, kendall, resampling
 from evaluator.stats.arrays import Floats, ratio, rounded
-from evaluator.stats.resampling import FEWEST_FOR_INTERVALS
+from evaluator.stats.resampling import MIN_SYSTEMS_FOR_INTERVALS
 
-LEAST_COVERAGE = 0.9
+MIN_COVERAGE = 0.9
 FEW_SYSTEMS, FEW_INSTRUCTIONS = 20, 100
-METRICS = tuple(f"tau.{name}" for name in aggregation.AGGREGATIONS)
 
 
 class Fit:
@@ -78,7 +78,7 @@ class Fit:
 
 def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
     benchmark, scored = fit.benchmark, ~np.isnan(fit.scores.values)
-    with_intervals = len(fit.present) >= FEWEST_FOR_INTERVALS
+    with_intervals = len(fit.present) >= MIN_SYSTEMS_FOR_INTERVALS
     figures: dict[str, Estimate | None] = {}
     resamples = {}
     for name in aggregation.AGGREGATIONS:
@@ -92,10 +92,10 @@ def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
     figures["bias"] = None if np.isnan(fit.biases).all() else Estimate(value=float(np.nanstd(fit.biases)))
 
     reason = why_partial(benchmark, fit.scores)
-    if figures[METRICS[0]] is None:
+    if figures[TAU_METRICS[0]] is None:
         reason = "Every system ties, so tau is undefined. Check that the scores vary."
     judged_items = int((fit.scores.causes != Cause.ABSENT).any(axis=1).sum())
-    is_preview = judged_items < LEAST_COVERAGE * benchmark.answered.any(axis=1).sum()
+    is_preview = judged_items < MIN_COVERAGE * benchmark.answered.any(axis=1).sum()
     agreement = Agreement(benchmark, fit.scores.values)
     return Result(
         judge=fit.scores.judge,
@@ -113,20 +113,10 @@ def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
     )
 
 
-def bias_caveat(decisiveness: Estimate | None, *, is_preview: bool = False) -> dict[str, str]:
-    if is_preview:
-        return {"bias": "Hidden for a preview: with few instructions, sampling noise swamps bias."}
-    if decisiveness and decisiveness.value < 1:
-        return {"bias": "This judge is less decisive than people, and even a random judge gets a low bias."}
-    if decisiveness and decisiveness.value > 0.999 * calibration.MOST_DECISIVE:
-        return {"bias": "Decisiveness is at its upper bound, so the curve that bias is measured from is unreliable."}
-    return {}
-
-
 def why_partial(benchmark: SystemBenchmark, scores: Scores) -> str | None:
     scored = (~np.isnan(scores.values)).sum(axis=0)
     shares = ratio(scored, benchmark.answered.sum(axis=0))
-    thin = [at for at in np.argsort(shares, kind="stable") if 0 < shares[at] < LEAST_COVERAGE]
+    thin = [at for at in np.argsort(shares, kind="stable") if 0 < shares[at] < MIN_COVERAGE]
     faults = []
     if not scored.all():
         faults.append(f"it scores {np.count_nonzero(scored)} of the {len(shares)} systems")
@@ -139,8 +129,8 @@ def why_partial(benchmark: SystemBenchmark, scores: Scores) -> str | None:
 
 
 def _notes(fit: Fit, figures: dict[str, Estimate | None], instructions: int) -> list[str]:
-    notes, systems, headline = [], len(fit.present), figures[METRICS[0]]
-    if systems < FEWEST_FOR_INTERVALS:
+    notes, systems, headline = [], len(fit.present), figures[TAU_METRICS[0]]
+    if systems < MIN_SYSTEMS_FOR_INTERVALS:
         step = 4 / (systems * (systems - 1))
         scope = " by tau" if fit.benchmark.manifest.human_scores else ""
         notes.append(
@@ -154,7 +144,7 @@ def _notes(fit: Fit, figures: dict[str, Estimate | None], instructions: int) -> 
             if figure and figure.low is None and name != "bias"
         ]
     if headline:
-        notes += [f"{name} is undefined: every system ties." for name in METRICS if figures[name] is None]
+        notes += [f"{name} is undefined: every system ties." for name in TAU_METRICS if figures[name] is None]
         if (
             headline.low is not None
             and headline.high is not None

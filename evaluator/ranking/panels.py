@@ -5,21 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from evaluator.benchmarks.systems import SystemBenchmark
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
+from evaluator.core.results import Result, estimate, verdict_of
+from evaluator.core.scores import Scores
+from evaluator.ranking.benchmark import SystemBenchmark
 from evaluator.ranking.measure import Fit
-from evaluator.results import Result, estimate, verdict_of
-from evaluator.scores import Scores
 from evaluator.stats import aggregation, kendall, panels
 
-FEWEST_SYSTEMS = 20
+MIN_SYSTEMS = 20
 
 
 def declined(benchmark: SystemBenchmark) -> str | None:
-    if (systems := benchmark.shape[1]) < FEWEST_SYSTEMS:
-        return (
-            f"Panels need {FEWEST_SYSTEMS} systems, to choose on some and test on others. This benchmark has {systems}."
-        )
+    if (systems := benchmark.shape[1]) < MIN_SYSTEMS:
+        return f"Panels need {MIN_SYSTEMS} systems, to choose on some and test on others. This benchmark has {systems}."
     return None
 
 
@@ -51,8 +49,8 @@ def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> dict[str, 
     """One given panel against its best member, on the benchmark's own resamples."""
     if reason := declined(benchmark):
         raise InputError(reason)
-    if not 2 <= len(members) <= panels.LARGEST_PANEL:
-        raise InputError(f"A panel has two to {panels.LARGEST_PANEL} judges, and this has {len(members)}.")
+    if not 2 <= len(members) <= panels.MAX_PANEL_SIZE:
+        raise InputError(f"A panel has two to {panels.MAX_PANEL_SIZE} judges, and this has {len(members)}.")
     fits = [Fit(benchmark, scores) for scores in members]
     if partial := [fit.scores.judge.label for fit in fits if len(fit.present) < benchmark.shape[1]]:
         raise InputError(f"{partial[0]} does not score every system. Leave it out of the panel.")

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from evaluator.benchmarks.systems import SystemBenchmark
-from evaluator.names import counted, fold, listed, quoted
+from evaluator.core.names import counted, fold, listed, quoted
+from evaluator.core.realizations import REALIZATIONS, Realization
+from evaluator.core.scores import Cause, Judge, Scores
+from evaluator.ranking.benchmark import SystemBenchmark
 from evaluator.reading.cells import Cells, long_cells
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import (
@@ -17,12 +19,10 @@ from evaluator.reading.judges import (
     split_judges,
 )
 from evaluator.reading.table import Table
-from evaluator.realizations import REALIZATIONS, Realization
-from evaluator.scores import Cause, Judge, Scores
 from evaluator.stats import aggregation, bradley_terry
 from evaluator.stats.arrays import Ints
 
-FEWEST_SYSTEMS = 3
+MIN_SYSTEMS = 3
 
 
 class ScoreFile:
@@ -30,9 +30,9 @@ class ScoreFile:
         self._benchmark, self._fields, self._options, self._table = benchmark, fields, options, fields.table
         self._cells = cells = long_cells(fields, "score", benchmark.settings)
         if len(cells.systems.texts) > benchmark.settings.max_systems:
-            raise benchmark.settings.past("max_systems", "The file")
+            raise benchmark.settings.over_limit("max_systems", "The file")
         if len(cells.instructions.texts) > benchmark.settings.max_instructions:
-            raise benchmark.settings.past("max_instructions", "The file")
+            raise benchmark.settings.over_limit("max_instructions", "The file")
         self._items = match_ids(self._table, cells.instructions, benchmark.instructions, "instruction", benchmark.name)[
             cells.rows
         ]
@@ -99,7 +99,7 @@ def unrankable(scores: Scores, benchmark: SystemBenchmark) -> str | None:
     scored = ~np.isnan(scores.values)
     present = np.flatnonzero(scored.any(axis=0))
     who = quoted(scores.judge.label)
-    if len(present) < FEWEST_SYSTEMS:
+    if len(present) < MIN_SYSTEMS:
         return f"{who} scores {counted(len(present), 'system')} of {benchmark.name}, and ranking needs three. Add more."
     meetings = aggregation.pair_sums(scored[:, present], aggregation.each_once(scores.values), np.logical_and)[0]
     if (apart := present[bradley_terry.unlinked(meetings)]).size:

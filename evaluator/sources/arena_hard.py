@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from evaluator.benchmarks.downloads import Upstream
-from evaluator.benchmarks.reported import papers_judge
-from evaluator.benchmarks.responses import Texts, is_response
+from evaluator.benchmarks.reported import judge_from_paper
 from evaluator.benchmarks.source import ResponseSource
-from evaluator.errors import InputError
+from evaluator.benchmarks.texts import Texts, is_response
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.scores import Scores
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import read_table
-from evaluator.scores import Scores
-from evaluator.settings import EvaluatorSettings
-from evaluator.sources.papers import read_papers_judges
+from evaluator.sources.papers import read_judges_of_paper
 from evaluator.sources.public import PublicBenchmark, Release
-from evaluator.track import Track
 
 ARENA_HARD = Upstream("lmarena-ai/arena-hard-auto", "15f3746e21432264ce9b453999bde4f3c946d2e6")
 JUSTRANK = Upstream("ibm-research/justrank_judge_scores", "b2863dc58936b7c5d8380c802601c21f26d48d2e")
@@ -40,7 +40,7 @@ class ArenaHard(PublicBenchmark, ResponseSource):
         return Texts(instructions, responses)
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
-        yield Release("JuStRank's scores", JUSTRANK, ("data/test-00000-of-00001.parquet",), read_papers_judges)
+        yield Release("JuStRank's scores", JUSTRANK, ("data/test-00000-of-00001.parquet",), read_judges_of_paper)
         by_judge: dict[str, list[str]] = {}
         for path in ARENA_HARD.list_files(JUDGMENTS, settings):
             if path.endswith(".jsonl"):
@@ -64,7 +64,7 @@ def _by_instruction(path: str, field: str, settings: EvaluatorSettings) -> dict[
 
 def _read_judgments(release: Release, track: Track) -> list[Scores]:
     # Named apart, since the paper has some of the same models with another prompt.
-    named = papers_judge(f"{release.model} (Arena-Hard)", "anchor", release.model)
+    named = judge_from_paper(f"{release.model} (Arena-Hard)", "anchor", release.model)
     return [scores.described(**named.model_dump(exclude={"notes"})) for scores in release.read_as_score_files(track)]
 
 

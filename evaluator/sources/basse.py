@@ -10,10 +10,10 @@ import pandas as pd
 
 from evaluator.benchmarks.downloads import Upstream
 from evaluator.benchmarks.source import RatedSource
-from evaluator.scores import Judge, Scores
-from evaluator.settings import EvaluatorSettings
+from evaluator.benchmarks.track import Track
+from evaluator.core.scores import Judge, Scores
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.sources.public import PublicBenchmark, Release, released_judge
-from evaluator.track import Track
 
 REPO = "hitz-zentroa/summarization"
 REVISION = "7e95b6fb42da56859fea61c17bd6528c6fcae8b3"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evaluator.benchmarks.downloads import Upstream
-from evaluator.settings import EvaluatorSettings
-from evaluator.sources.papers import read_papers_judges
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.sources.papers import read_judges_of_paper
 from evaluator.sources.public import PublicBenchmark, Release
 
 _GPT_4O, _CLAUDE = "gpt-4o-2024-05-13", "claude-3-5-sonnet-20240620"
@@ -66,7 +66,7 @@ class JudgeBench(PublicBenchmark):
             for model in models:
                 path = _OUTPUT_PATH.format(self._generator, method, model)
                 name = "Gemini-1.5-pro" if model == "None" else model.rpartition("_")[2]
-                yield Release(f"{self.name}: {name}, {method}", JUDGEBENCH, (path,), read_papers_judges, name)
+                yield Release(f"{self.name}: {name}, {method}", JUDGEBENCH, (path,), read_judges_of_paper, name)
 
 
 BENCHMARKS = [

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Sequence
 
-from evaluator.benchmarks.reported import papers_judge
-from evaluator.results import Result
-from evaluator.scores import Judge, Scores
+from evaluator.benchmarks.reported import judge_from_paper
+from evaluator.benchmarks.track import Track
+from evaluator.core.results import Result
+from evaluator.core.scores import Judge, Scores
 from evaluator.sources.public import Release
-from evaluator.track import Track
 
 _INCIDENTAL = {"instruct", "chat", "it", "hf", "reward", "rewardmodel", "model", "rm", "ft", "meta", "v"}
 
 
-def read_papers_judges(release: Release, track: Track) -> list[Scores]:
+def read_judges_of_paper(release: Release, track: Track) -> list[Scores]:
     """A release's judges, under the names that the paper gives them."""
-    reported = track.reported()
+    reported = track.benchmark.reported()
     judges = release.read_as_score_files(track)
     return [_as_in_the_paper(scores, release.model or scores.judge.name, reported) for scores in judges]
 
@@ -40,7 +40,7 @@ def reported_twin(judge: Judge, reported: Sequence[Result]) -> Result | None:
 
 
 def _as_in_the_paper(scores: Scores, model: str, reported: Sequence[Result]) -> Scores:
-    judge = papers_judge(model, scores.judge.realization, model)
+    judge = judge_from_paper(model, scores.judge.realization, model)
     if twin := reported_twin(judge, reported):
         judge = twin.judge
     return Scores(judge.model_copy(update={"notes": scores.judge.notes}), scores.values, scores.causes)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from evaluator.benchmarks.downloads import Upstream
+from evaluator.benchmarks.score_files import read_scores
 from evaluator.benchmarks.source import DataSource
+from evaluator.benchmarks.track import Track
+from evaluator.core.scores import Judge, Scores
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.judges import ReadOptions
-from evaluator.score_files import read_scores
-from evaluator.scores import Judge, Scores
-from evaluator.settings import EvaluatorSettings
-from evaluator.track import Track
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from evaluator.benchmarks.downloads import Upstream
 from evaluator.benchmarks.source import RatedSource
-from evaluator.scores import Judge, Scores
-from evaluator.settings import EvaluatorSettings
+from evaluator.benchmarks.track import Track
+from evaluator.core.scores import Judge, Scores
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.sources.public import PublicBenchmark, Release, released_judge
-from evaluator.track import Track
 
 SYSTEM_CHECKSUMS = {
     "M8": "42fc0beefc741046a45d6b0b275f53d4a8dacf6d8fad61018dd2749cf6cae55f",

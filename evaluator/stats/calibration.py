@@ -9,10 +9,10 @@ from scipy.special import betainc, expit, stdtr
 from evaluator.stats.aggregation import pair_sums
 from evaluator.stats.arrays import CACHE_CELLS, Floats, Ints, blocks, mean_of_defined, ratio
 
-LEAST_DECISIVE, MOST_DECISIVE = 0.1, 10_000.0
-ALPHAS = np.geomspace(LEAST_DECISIVE, MOST_DECISIVE, 289)
+MIN_DECISIVENESS, MAX_DECISIVENESS = 0.1, 10_000.0
+ALPHAS = np.geomspace(MIN_DECISIVENESS, MAX_DECISIVENESS, 289)
 COARSE_STEP = 12
-FEWEST_BATTLES = 10
+MIN_BATTLES = 10
 # Arena's ratings count ties as half wins, and pair win rates leave ties out.
 TIE_CORRECTION = 1.6
 
@@ -59,7 +59,7 @@ class BetaFit:
         losses = np.array([weights @ np.abs(shares - curve) for curve in self._curves])
         padded = np.pad(losses, 1, constant_values=np.inf)
         valleys = np.flatnonzero((losses <= padded[:-2]) & (losses <= padded[2:]))
-        candidates = [MOST_DECISIVE, LEAST_DECISIVE]
+        candidates = [MAX_DECISIVENESS, MIN_DECISIVENESS]
         for valley in valleys[np.argsort(losses[valleys], kind="stable")[:3]]:
             bounds = ALPHAS[max(valley - 1, 0)], ALPHAS[min(valley + 1, len(ALPHAS) - 1)]
             polished = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 1e-6 * bounds[0]})

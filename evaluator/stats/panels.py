@@ -8,11 +8,11 @@ from evaluator.stats import kendall
 from evaluator.stats.arrays import Floats, Ints
 from evaluator.stats.resampling import SEED
 
-LARGEST_PANEL = 5
+MAX_PANEL_SIZE = 5
 SPLITS = 200
-LEAST_GAIN = 0.01
+MIN_GAIN = 0.01
 SHORTLIST = 50
-MOST_PAIRS = 2000
+MAX_PAIRS = 2000
 
 
 def standardised(strengths: Floats) -> Floats:
@@ -24,13 +24,13 @@ def standardised(strengths: Floats) -> Floats:
 def choose(strengths: Floats, gold: Floats) -> list[int]:
     """Greedy search: the best judge first, then whoever raises agreement most, while anyone does."""
     first, second = np.nonzero(kendall.pair_signs(gold) > 0)
-    kept = slice(None, None, len(first) // MOST_PAIRS + 1)
+    kept = slice(None, None, len(first) // MAX_PAIRS + 1)
     by_system = np.ascontiguousarray(strengths.T, np.float32)
     margins = (by_system[first[kept]] - by_system[second[kept]]).T
     shortlist = np.argsort(-np.sign(margins).sum(axis=1), kind="stable")[:SHORTLIST]
     margins = margins[shortlist]
     members, total = [0], margins[0]
-    while len(members) < min(LARGEST_PANEL, len(margins)):
+    while len(members) < min(MAX_PANEL_SIZE, len(margins)):
         agreement = _soft_agreement(total + margins)
         agreement[members] = -np.inf
         if agreement.max() <= _soft_agreement(total[None])[0]:
@@ -72,7 +72,7 @@ class HeldOut:
         """Clear of zero, large enough to matter, and by a panel that itself beats chance."""
         (gain, low, _), systems = self.gain, len(self.by_system)
         chance = 1.96 * np.sqrt(2 * (2 * systems + 5) / (9 * systems * (systems - 1)))
-        return bool(low > 0 and gain >= LEAST_GAIN and self.panel.mean() > chance)
+        return bool(low > 0 and gain >= MIN_GAIN and self.panel.mean() > chance)
 
 
 def hold_out(strengths: Floats, gold: Floats) -> HeldOut:

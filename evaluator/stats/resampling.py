@@ -8,8 +8,8 @@ from evaluator.stats.arrays import Bools, Floats, Ints, blocks
 
 RESAMPLES = 1000
 SEED = 2412
-MOST_UNDEFINED = 0.05
-FEWEST_FOR_INTERVALS = 8  # systems
+MAX_UNDEFINED = 0.05
+MIN_SYSTEMS_FOR_INTERVALS = 8  # systems
 ITEMS, SYSTEMS = 0, 1
 
 
@@ -28,7 +28,7 @@ def resample_counts(size: int, stream: int) -> Ints:
 def interval(resampled: Floats) -> tuple[float, float] | None:
     """The 95% percentile interval, or None when too many resamples are undefined."""
     undefined = np.isnan(resampled)
-    if undefined.mean() > MOST_UNDEFINED:
+    if undefined.mean() > MAX_UNDEFINED:
         return None
     low, high = np.percentile(resampled[~undefined].astype(float), [2.5, 97.5])
     return float(low), float(high)
@@ -45,7 +45,7 @@ def beats(resampled: Floats) -> Bools:
             ahead[judge, others] = np.bitwise_count(np.packbits(row > resampled[others], axis=1)).sum(axis=1)
     # Counting settles all but the pairs whose percentile falls between a loss and a win.
     not_ahead, position = paired - ahead, np.floor(0.025 * (paired.astype(float) - 1))
-    result: Bools = (not_ahead <= position) & (paired >= (1 - MOST_UNDEFINED) * draws)
+    result: Bools = (not_ahead <= position) & (paired >= (1 - MAX_UNDEFINED) * draws)
     for a, b in np.argwhere(not_ahead == position + 1):
         bounds = interval(resampled[a].astype(float) - resampled[b])
         result[a, b] = bounds is not None and bounds[0] > 0

@@ -7,17 +7,17 @@ from typing import Annotated
 
 import typer
 
-from evaluator.errors import InputError
-from leaderboard.cli import benchmarks, evaluating, operating, remote, running
+from evaluator.core.errors import InputError
+from leaderboard.cli import benchmarks, evaluating, operating, panel, remote, running
 from leaderboard.cli.terminal import warn
-from submissions.errors import UnavailableError
+from submissions.state.errors import UnavailableError
 
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (operating.serve, evaluating.evaluate, running.run, remote.submit, remote.manage, evaluating.panel):
+for command in (operating.serve, evaluating.evaluate, running.run, remote.submit, remote.manage, panel.panel):
     app.command()(command)
 app.add_typer(benchmarks.app, name="benchmark")
 app.add_typer(running.pairs_app, name="pairs")

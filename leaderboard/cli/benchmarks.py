@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evaluator.benchmarks import create as creation
 from evaluator.benchmarks.folder import About
-from evaluator.catalog import open_track
-from evaluator.errors import validated
+from evaluator.core.errors import validated
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking import create as creation
 from evaluator.reading.columns import Vocabulary
-from evaluator.settings import EvaluatorSettings
 from evaluator.sources.arena_hard import ArenaHard
+from evaluator.sources.catalog import open_track
 from leaderboard.cli import options
 from leaderboard.cli.terminal import check_output, write_table
 
@@ -26,7 +26,7 @@ def export(name: Annotated[str, Argument(metavar="NAME|DIR")], out: Out) -> None
     """Write the texts to judge, to score with your own tools."""
     track = open_track(name, EvaluatorSettings.load())
     check_output(out)
-    write_table(texts := track.export(), out)
+    write_table(texts := track.benchmark.export(), out)
     print(f"Wrote {len(texts):,} rows to {out}")
 
 
@@ -86,5 +86,5 @@ def features(out: Out) -> None:
     """Recompute the lengths and Markdown counts that arena-hard ships, from the upstream answers."""
     track = open_track("arena-hard", settings := EvaluatorSettings.load())
     check_output(out)
-    write_table(counts := ArenaHard().texts(list(track.template()["system"].unique()), settings).features(), out)
+    write_table(counts := ArenaHard().texts(list(track.files.template()["system"].unique()), settings).features(), out)
     print(f"Wrote {len(counts):,} rows to {out}")

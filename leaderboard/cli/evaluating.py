@@ -1,25 +1,20 @@
-"""`evaluate` and `panel`: measuring on one's own machine, storing nothing."""
+"""`evaluate`: measuring on one's own machine, storing nothing."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
+from evaluator.analysis.cross_track import read_model_scores
 from evaluator.api import measure_all
-from evaluator.catalog import DEFAULT_BENCHMARK, open_track
-from evaluator.cross_track import read_model_scores
-from evaluator.errors import InputError
-from evaluator.names import NameIndex, quoted
+from evaluator.benchmarks.score_files import read_scores
+from evaluator.core.errors import InputError
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
-from evaluator.score_files import read_scores
-from evaluator.scores import Scores
-from evaluator.settings import EvaluatorSettings
+from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
 from leaderboard.cli import options
-from leaderboard.cli.terminal import check_output, print_results, print_table, warn
-
-VERDICTS = {"gain": "The panel does better.", "loss": "The panel does worse."}
+from leaderboard.cli.terminal import check_output, print_results, warn
 
 
 def evaluate(
@@ -53,60 +48,7 @@ def evaluate(
     results = measure_all(track, read_scores(track, files, reading), diagnose=report is not None)
     print_results(track, results, as_json=as_json)
     if report:
-        from leaderboard.pages.report import html_report
+        from leaderboard.views.report import html_report
 
         report.write_text(html_report(track, results, instance), encoding="utf-8")
         warn(f"Wrote {report}")
-
-
-def panel(
-    files: options.ScoreFiles,
-    benchmark: options.Benchmark = DEFAULT_BENCHMARK,
-    judge: Annotated[
-        list[str] | None, Option(help="A member of your own panel. Give two to five, or none to search.")
-    ] = None,
-    as_json: options.AsJson = False,
-    column: options.Columns = None,
-) -> None:
-    """Search for the best panel of up to five judges, or measure one of your own."""
-    track = open_track(benchmark, EvaluatorSettings.load())
-    judges = read_scores(track, files, ReadOptions(vocabulary=Vocabulary.parse(column or [])))
-    if judge:
-        found = track.combine([_named(judges, name) for name in dict.fromkeys(judge)])
-    else:
-        found = track.best_panel(measure_all(track, judges, diagnose=False))
-        if found["declined"]:
-            raise InputError(found["declined"])
-    if as_json:
-        print(json.dumps(found, indent=2))
-    elif judge:
-        print_table(["Member", "Tau"], [(member["label"], f"{member['tau']:.3f}") for member in found["members"]])
-        print(
-            f"\nTogether: tau {_figure(found['tau'])}. Against {found['best_member']}: {_figure(found['gain'], '+')}."
-        )
-    else:
-        print_table(
-            ["The panel chosen on all systems", "Chosen in"],
-            [(each["label"], f"{each['chosen']:.0%} of splits") for each in found["members"]],
-        )
-        print(
-            f"\nOn unseen systems, over {found['splits']} splits: panel {found['panel_tau']:.3f}, "
-            f"best single judge {found['single_tau']:.3f}."
-        )
-        print(f"Difference: {_figure(found['gain'], '+')}.")
-    if not as_json:
-        print(VERDICTS.get(found["verdict"], "No clear gain."))
-
-
-def _figure(figure: dict[str, Any], sign: str = "") -> str:
-    bounds = "" if figure["low"] is None else f" ({figure['low']:{sign}.3f} to {figure['high']:{sign}.3f})"
-    return f"{figure['value']:{sign}.3f}{bounds}"
-
-
-def _named(judges: list[Scores], name: str) -> Scores:
-    """By its name or, where one model has several realizations, as NAME:REALIZATION."""
-    full = NameIndex(f"{scores.judge.name}:{scores.judge.realization or ''}".rstrip(":") for scores in judges)
-    bare = [scores for scores in judges if scores.judge.name.casefold() == name.casefold()]
-    if (at := full.find(name)) < 0 and len(bare) != 1:
-        raise InputError(f"No single judge is called {quoted(name)}. The nearest is {quoted(full.nearest(name))}.")
-    return judges[at] if at >= 0 else bare[0]

@@ -9,11 +9,11 @@ from urllib.parse import quote
 import typer
 from typer import Argument, Option
 
-from evaluator.errors import InputError, validated
+from evaluator.core.errors import InputError, validated
 from leaderboard.cli import options, remote
 from leaderboard.cli.terminal import print_table, warn
-from leaderboard.pages.columns import number
-from submissions.settings import REPO_ID, Settings
+from leaderboard.views.columns import number
+from submissions.state.settings import REPO_ID, Settings
 
 if TYPE_CHECKING:
     from submissions.board import Board
@@ -60,7 +60,7 @@ def tick(benchmark: options.Benchmarks = None) -> None:
 
 def sync(benchmark: options.Benchmarks = None) -> None:
     """Download the pinned public sources and import their judges."""
-    from submissions import sync as syncing
+    from submissions.worker import sync as syncing
 
     board = _board(benchmark)
     board.load()
@@ -75,7 +75,7 @@ def sync(benchmark: options.Benchmarks = None) -> None:
     board.tick(with_runs=False)
 
     def unmatched(name: str) -> str:
-        return "no matching row" if board.home.tracks[name].reported() else ""
+        return "no matching row" if board.home.tracks[name].benchmark.reported() else ""
 
     rows = [
         (entry.benchmark, entry.judge.label, number(ours, ".4f"), number(theirs, ".4f") or unmatched(entry.benchmark))
@@ -93,7 +93,7 @@ def sync(benchmark: options.Benchmarks = None) -> None:
 
 def verify(benchmark: options.Benchmarks = None) -> None:
     """Recompute every published result from the published scores, and report any difference."""
-    from submissions.verify import verify as check
+    from submissions.worker.verify import verify as check
 
     checked = differing = 0
     for subject, differences in check(_board(benchmark)):
@@ -126,8 +126,8 @@ def moderate(
         path = f"submissions/{quote(submission_id, safe='')}/{action}"
         remote.print_status(remote.call(server, "POST", path, None, send_hub_token, json={"reason": reason}))
         return
-    from submissions import actions
-    from submissions.access import Actor
+    from submissions.intake import actions
+    from submissions.intake.access import Actor
 
     board = _board(benchmark)
     board.load()
@@ -158,7 +158,7 @@ def deploy(
     dry_run: Annotated[bool, Option("--dry-run", help="Prints the steps, and touches nothing.")] = False,
 ) -> None:
     """Create or update a Space and its two repos, and set their settings."""
-    from submissions import deploy as deploying
+    from submissions.hub import deploy as deploying
 
     if not re.fullmatch(REPO_ID, space):
         raise InputError("Name the Space as OWNER/NAME, as in my-team/judgeboard.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 Benchmark = Annotated[str, Option(metavar="NAME|DIR", help="A built-in benchmark, or a benchmark folder.")]
 Benchmarks = Annotated[

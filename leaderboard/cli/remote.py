@@ -7,10 +7,10 @@ from urllib.parse import quote, urlsplit
 
 from typer import Argument, Option
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from leaderboard.cli import options
-from submissions.errors import UnavailableError
-from submissions.records import NOT_SAFE_YET, REACHED_HUB
+from submissions.state.errors import UnavailableError
+from submissions.state.submission import NOT_SAFE_YET, REACHED_HUB
 
 NOT_IN_THE_FORM = ("file", "server", "token", "send_hub_token", "as_json")
 SendHubToken = Annotated[

@@ -11,15 +11,15 @@ import typer
 from typer import Argument, Option
 
 from evaluator.api import measure_all
-from evaluator.catalog import DEFAULT_BENCHMARK, open_track
-from evaluator.errors import InputError, validated
+from evaluator.core.errors import InputError, validated
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.judges.config import Endpoint, JudgeConfig
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
 from evaluator.pairs.questions import read_questions
 from evaluator.reading.columns import Vocabulary
-from evaluator.settings import EvaluatorSettings
+from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
 from leaderboard.cli import options
 from leaderboard.cli.terminal import check_output, print_results, warn, watching, write_table
 
@@ -101,7 +101,7 @@ def run(
         scores = run_judge(track, config, key, run_file, watcher, trial_only=trial)
     if trial:
         return
-    write_table(track.to_table([scores]).to_pandas(), out)
+    write_table(track.files.to_table([scores]).to_pandas(), out)
     if usage := scores.judge.usage:
         cost = "" if usage.cost is None else f", costing {usage.cost:,.2f}"
         tokens = f"{usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out"

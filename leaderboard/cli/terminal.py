@@ -15,12 +15,12 @@ from rich.table import Table
 from rich.text import Text
 
 from evaluator.api import report_of
-from evaluator.errors import InputError
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.files import write_durably
+from evaluator.core.results import Result
 from evaluator.judges.progress import Progress, Watcher
-from evaluator.results import Result
-from evaluator.track import Track
-from evaluator.writing import write_durably
-from leaderboard.pages.tracks import PRESENTATIONS
+from leaderboard.views.tracks import PRESENTATIONS
 from submissions.dataset.entries import Entry
 
 TABLE_FORMATS = (".csv", ".tsv", ".json", ".jsonl", ".parquet")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from evaluator.results import Result
+from evaluator.core.results import Result
 from leaderboard.plots import style
 from leaderboard.plots.style import Figure
 

@@ -6,7 +6,7 @@ from leaderboard.plots import style
 from leaderboard.plots.style import Figure
 
 Json = dict[str, Any]
-MOST_MODELS = 40
+MAX_MODELS = 40
 
 
 def _heat_map(values: list[list[float | None]], columns: list[str], rows: list[str], title: str, **more: Any) -> Figure:
@@ -49,7 +49,7 @@ def correlations(found: Json, key: str, title: str) -> Figure:
 
 
 def model_grid(grid: list[Json], title: str, number_format: str) -> Figure:
-    grid = grid[:MOST_MODELS]
+    grid = grid[:MAX_MODELS]
     ways = sorted({way for row in grid for way in row["values"]})[:20]
     values = [[row["values"].get(way) for way in ways] for row in grid]
     shown = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evaluator.results import Result
+from evaluator.core.results import Result
 from leaderboard.plots import style
 from leaderboard.plots.style import Figure
 

@@ -7,14 +7,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from evaluator.errors import DownloadError, InputError, describe_invalid
+from evaluator.core.errors import DownloadError, InputError, describe_invalid
 from leaderboard.routes.benchmarks import benchmark_routes
 from leaderboard.routes.caching import Cache
 from leaderboard.routes.fragments import fragment_routes
 from leaderboard.routes.reading import judge_routes, table_routes
 from leaderboard.routes.submitting import submission_routes
 from submissions.board import Board
-from submissions.errors import RefusalError, UnavailableError
+from submissions.state.errors import RefusalError, UnavailableError
 
 
 def create_routes(board: Board) -> FastAPI:

@@ -7,14 +7,14 @@ import pandas as pd
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
-from evaluator.track import Track
-from leaderboard.pages.table import spreadsheet_safe_csv
+from evaluator.benchmarks.track import Track
 from leaderboard.routes.caching import CSV, PARQUET, Cache, Prepared
 from leaderboard.routes.reading import gives
 from leaderboard.routes.schemas import BenchmarkSummary
+from leaderboard.views.table import spreadsheet_safe_csv
 from submissions.board import Board
-from submissions.errors import RefusalError
-from submissions.texts import texts_file
+from submissions.dataset.texts import texts_file
+from submissions.state.errors import RefusalError
 
 JSON_LINES = "application/jsonl"
 
@@ -31,7 +31,7 @@ def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
                 title=track.manifest.title,
                 track=track.kind,
                 signature=track.signature(),
-                ready=not track.missing,
+                ready=not track.benchmark.needs_download,
                 **track.manifest.model_dump(include={"task", "language", "rated", "licence", "citation", "url"}),
             )
             for name, track in board.home.tracks.items()
@@ -46,7 +46,7 @@ def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
     async def template(request: Request, benchmark: str) -> Response:
         """Every cell to judge, with a blank for its score."""
         track = board.home.track(benchmark)
-        return await file(request, track.name, "template", track.template)
+        return await file(request, track.name, "template", track.files.template)
 
     @router.get("/{benchmark}/example.csv", **gives(CSV))
     async def example(request: Request, benchmark: str) -> Response:
@@ -56,20 +56,20 @@ def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
             request,
             track.name,
             "example",
-            lambda: track.to_table([track.example()]).to_pandas()[track.template().columns],
+            lambda: track.files.to_table([track.files.example()]).to_pandas()[track.files.template().columns],
         )
 
     @router.get("/{benchmark}/gold.csv", **gives(CSV))
     async def gold(request: Request, benchmark: str) -> Response:
         """Each system, and people's value for it. Higher is better."""
         track = board.home.track(benchmark)
-        if (table := track.gold_table()) is None:
+        if track.systems is None:
             raise RefusalError(404, f"{track.name} ranks no systems, so it has no gold ranking.{_source(track)}")
-        return await file(request, track.name, "gold", lambda: table)
+        return await file(request, track.name, "gold", track.systems.gold_table)
 
     def texts(benchmark: str, extension: str, media_type: str) -> Response:
         track = board.home.track(benchmark)
-        if not track.serves_texts:
+        if not track.benchmark.serves_texts:
             raise RefusalError(404, f"This board does not serve the texts of {track.name}.{_source(track)}")
         headers = {"Access-Control-Allow-Origin": "*", "X-Content-Type-Options": "nosniff"}
         if track.manifest.licence:

@@ -10,8 +10,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-MOST_BYTES = 32_000_000
-MOST_ENTRIES = 256
+MAX_BYTES = 32_000_000
+MAX_ENTRIES = 256
 HTML, JSON, CSV, PARQUET = "text/html", "application/json", "text/csv", "application/vnd.apache.parquet"
 
 
@@ -68,6 +68,6 @@ class Cache:
             prepared = self._built[key] = await run_in_threadpool(build)
         finally:
             del self._building[key]
-        while len(self._built) > MOST_ENTRIES or sum(each.size for each in self._built.values()) > MOST_BYTES:
+        while len(self._built) > MAX_ENTRIES or sum(each.size for each in self._built.values()) > MAX_BYTES:
             self._built.popitem(last=False)
         return prepared

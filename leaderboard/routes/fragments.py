@@ -9,18 +9,18 @@ from fastapi.responses import HTMLResponse
 from plotly.offline import get_plotlyjs
 from starlette.concurrency import run_in_threadpool
 
-from evaluator.cross_track import read_model_scores
-from evaluator.errors import DownloadError, InputError
-from leaderboard.pages.overview import Overview
-from leaderboard.pages.render import Page, Shelf, render
-from leaderboard.pages.view import View
+from evaluator.analysis.cross_track import read_model_scores
+from evaluator.core.errors import DownloadError, InputError
 from leaderboard.routes.caching import HTML, Cache, Prepared
 from leaderboard.routes.reading import find_judge
 from leaderboard.routes.schemas import SubmissionStatus
 from leaderboard.routes.submitting import on_disk
+from leaderboard.views.overview import Overview
+from leaderboard.views.render import Benchmarks, Page, render
+from leaderboard.views.view import View
 from submissions.board import Board
-from submissions.errors import UnavailableError
-from submissions.records import UNFINISHED
+from submissions.state.errors import UnavailableError
+from submissions.state.submission import UNFINISHED
 
 NEWEST = 200
 Panel = dict[str, Any] | str | None
@@ -28,7 +28,7 @@ Panel = dict[str, Any] | str | None
 
 def fragment_routes(board: Board, cache: Cache) -> APIRouter:
     router = APIRouter(prefix="/ui", include_in_schema=False)
-    home, shelf = board.home, Shelf(board.home.tracks, board.standings)
+    home, benchmarks = board.home, Benchmarks(board.home.tracks, board.leaderboard)
 
     def view_of(request: Request) -> View:
         # An operator who names benchmarks has chosen the first screen.
@@ -38,8 +38,8 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
     def page_of(view: View) -> Page:
         track = home.track(find_judge(board, view.judge).benchmark if view.judge else view.benchmark)
         # Every link names its benchmark, since one that named nothing would lead to the overview.
-        page = Page(shelf, track, view.model_copy(update={"benchmark": track.name}))
-        if view.view not in page.look.views:
+        page = Page(benchmarks, track, view.model_copy(update={"benchmark": track.name}))
+        if view.view not in page.presentation.views:
             raise InputError(f"{track.manifest.title} has no such view.")
         return page
 
@@ -60,7 +60,7 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
         if len(members) < 2:
             return None
         try:
-            return page.track.combine([board.dataset.scores(entry) for entry in members])
+            return page.track.systems_for_panels().combine([board.dataset.scores(entry) for entry in members])
         except DownloadError:
             raise
         except InputError as error:
@@ -73,11 +73,13 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
         def draw(panel_of: Callable[[Page], Panel]) -> str:
             view = view_of(request)
             if view.view == "overview":
-                return render("overview.html", overview=Overview(shelf), tracks=home.tracks, **shared)
+                return render("overview.html", overview=Overview(benchmarks), tracks=home.tracks, **shared)
             page = page_of(view)
             return render("board.html", page=page, entry=page.find(view.judge), panel=panel_of(page), **shared)
 
-        state = tuple((board.standings(name).checksum, track.missing) for name, track in home.tracks.items())
+        state = tuple(
+            (board.leaderboard(name).checksum, track.benchmark.needs_download) for name, track in home.tracks.items()
+        )
         key = (state, *shared.values(), request.scope["query_string"])
         try:
             return await cache.respond(request, key, lambda: Prepared(or_error(lambda: draw(own_panel)), HTML))

@@ -4,7 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from evaluator.settings import MEGABYTE, EvaluatorSettings
+from evaluator.core.settings import MEGABYTE, EvaluatorSettings
 
 UPLOAD_PATHS = ("/v1/submissions", "/gradio_api/upload")
 SMALL_BODY = 2 * MEGABYTE
@@ -42,7 +42,7 @@ class Guard:
         refusal = f"The request is over {SMALL_BODY // MEGABYTE} MB. Send less."
         if path in UPLOAD_PATHS:
             allowance = self._limits.max_upload_mb * MEGABYTE + FORM_OVERHEAD
-            refusal = str(self._limits.past("max_upload_mb", "The file"))
+            refusal = str(self._limits.over_limit("max_upload_mb", "The file"))
         if int(dict(scope["headers"]).get(b"content-length", 0)) > allowance:
             return await JSONResponse({"error": refusal}, 413)(scope, receive, send)
 

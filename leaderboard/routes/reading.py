@@ -9,20 +9,20 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
-from evaluator.names import quoted
-from leaderboard.pages.columns import ORIGINS, number
-from leaderboard.pages.render import render
-from leaderboard.pages.table import Table, spreadsheet_safe_csv
-from leaderboard.pages.tracks import PRESENTATIONS
-from leaderboard.pages.view import Filters, View
+from evaluator.core.names import quoted
 from leaderboard.routes.caching import CSV, JSON, PARQUET, Cache, Prepared
 from leaderboard.routes.schemas import REFUSALS, BoardReport, JudgeReport
+from leaderboard.views.columns import ORIGINS, number
+from leaderboard.views.render import render
+from leaderboard.views.table import BoardTable, spreadsheet_safe_csv
+from leaderboard.views.tracks import PRESENTATIONS
+from leaderboard.views.view import Filters, View
 from submissions.board import Board
 from submissions.dataset.entries import Entry
-from submissions.errors import RefusalError
+from submissions.state.errors import RefusalError
 
 SVG = "image/svg+xml"
-TABLE_FORMATS: dict[str, tuple[str, Callable[[Table], bytes]]] = {
+TABLE_FORMATS: dict[str, tuple[str, Callable[[BoardTable], bytes]]] = {
     "json": (JSON, lambda table: to_json(table.report())),
     "csv": (CSV, lambda table: spreadsheet_safe_csv(table.frame())),
     "parquet": (PARQUET, lambda table: table.frame().to_parquet(index=False)),
@@ -33,7 +33,7 @@ def find_judge(board: Board, judge_id: str) -> Entry:
     if entry := board.dataset.snapshot.entries.get(judge_id):
         return entry
     unpublished = (
-        entry for name in board.home.tracks for entry in board.standings(name).entries if entry.id == judge_id
+        entry for name in board.home.tracks for entry in board.leaderboard(name).entries if entry.id == judge_id
     )
     if entry := next(unpublished, None):
         return entry
@@ -61,16 +61,16 @@ def table_routes(board: Board, cache: Cache) -> APIRouter:
 
         async def leaderboard(request: Request) -> Response:
             """The table as the site shows it. Without a query, every row and column."""
-            standings = board.standings(request.path_params["benchmark"])
+            leaderboard = board.leaderboard(request.path_params["benchmark"])
 
             def build() -> Prepared:
-                table = Table(
-                    board.home.track(standings.benchmark), standings, View.parse(request.query_params.multi_items())
+                table = BoardTable(
+                    board.home.track(leaderboard.benchmark), leaderboard, View.parse(request.query_params.multi_items())
                 )
                 return Prepared(write(table), media_type)
 
             return await cache.respond(
-                request, (standings.benchmark, standings.checksum, extension, request.scope["query_string"]), build
+                request, (leaderboard.benchmark, leaderboard.checksum, extension, request.scope["query_string"]), build
             )
 
         return leaderboard
@@ -88,7 +88,7 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
 
     async def respond(request: Request, judge_id: str, build: Callable[[Entry], Prepared]) -> Response:
         entry = find_judge(board, judge_id)
-        version = board.dataset.snapshot.standings.get(entry.benchmark)
+        version = board.dataset.snapshot.leaderboards.get(entry.benchmark)
         return await cache.respond(request, (request.scope["path"], version and version.checksum), lambda: build(entry))
 
     def packed(entry: Entry) -> bytes:
@@ -134,7 +134,8 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
         """Each system's score under each aggregation. Kendall's tau-b with the benchmark's gold is the judge's tau."""
 
         def build(entry: Entry) -> Prepared:
-            table = board.home.track(entry.benchmark).system_table(entry)
+            systems = board.home.track(entry.benchmark).systems
+            table = systems.system_table(entry) if systems else None
             if table is None:
                 raise RefusalError(404, "Only a judge that was measured on a system-ranking benchmark has these.")
             return Prepared(spreadsheet_safe_csv(table), CSV, download=f"{entry.id}-systems.csv")
@@ -147,9 +148,9 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
 
         def build(entry: Entry) -> Prepared:
             track = board.home.track(entry.benchmark)
-            look, metric = PRESENTATIONS[track.kind], track.metrics[0]
+            presentation, metric = PRESENTATIONS[track.kind], track.metrics[0]
             rank = entry.standing(metric).rank
-            figure = f"{look.headline.lower()} {number(entry.value(metric), look.form) or 'undefined'}"
+            figure = f"{presentation.headline.lower()} {number(entry.value(metric), presentation.form) or 'undefined'}"
             text = " · ".join((figure, f"rank {rank}" if rank else "no rank", ORIGINS[entry.origin][0].lower()))
             return Prepared(
                 render("badge.svg", name=entry.judge.label, text=text, colour="#0b66a8" if rank else "#5b6572"),

@@ -6,11 +6,11 @@ from typing import Any
 from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
+from evaluator.core.results import Estimate
+from evaluator.core.scores import Usage
 from evaluator.judges.config import JudgeConfig
-from evaluator.results import Estimate
-from evaluator.scores import Usage
-from submissions.home import Home
-from submissions.records import Details, Origin, Status, Submission
+from submissions.state.home import Home
+from submissions.state.submission import Details, Origin, Status, Submission
 
 
 class Error(BaseModel):

@@ -14,10 +14,10 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
 from leaderboard.routes.schemas import REFUSALS, EndpointBody, FileForm, ReceiptBody, SubmissionStatus
-from submissions import access, actions, intake
-from submissions.access import Actor
-from submissions.home import Home
-from submissions.records import Details
+from submissions.intake import accept, access, actions
+from submissions.intake.access import Actor
+from submissions.state.home import Home
+from submissions.state.submission import Details
 
 _bearer = HTTPBearer(auto_error=False, description="A Hub token. Needed to submit on a Space, and to moderate.")
 
@@ -55,7 +55,7 @@ def submission_routes(home: Home) -> APIRouter:
             realization=form.realization, lower_is_better=form.lower_is_better, vocabulary=Vocabulary.parse(form.column)
         )
         with on_disk(form.file) as path:
-            receipt = intake.accept_file(
+            receipt = accept.accept_file(
                 home, actor, form.benchmark, path, details_of(form), options, replaces=form.replaces
             )
         return ReceiptBody(**dataclasses.asdict(receipt))
@@ -63,7 +63,7 @@ def submission_routes(home: Home) -> APIRouter:
     @router.post("/endpoints", status_code=202)
     def submit_endpoint(body: EndpointBody, actor: Annotated[Actor, Depends(identify)]) -> ReceiptBody:
         """Queues a run against an OpenAI-compatible endpoint, on one or more benchmarks."""
-        receipt = intake.accept_endpoint(
+        receipt = accept.accept_endpoint(
             home, actor, body.benchmarks, body.endpoint, body.key, details_of(body), replaces=body.replaces
         )
         return ReceiptBody(**dataclasses.asdict(receipt))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
-from evaluator.names import clean
-from evaluator.track import Track
-from submissions.dataset.layout import FORMAT, Standings
+from evaluator.benchmarks.track import Track
+from evaluator.core.names import clean
+from submissions.dataset.layout import FORMAT, Leaderboard
 
 
 def _as_text(text: str) -> str:
@@ -22,11 +22,11 @@ _ENVIRONMENT.filters["as_text"] = _as_text
 
 
 def write_card(
-    standings: Mapping[str, Standings], tracks: Mapping[str, Track], paths: Collection[str], repo_id: str | None
+    leaderboards: Mapping[str, Leaderboard], tracks: Mapping[str, Track], paths: Collection[str], repo_id: str | None
 ) -> bytes:
     """`paths` are the files that the dataset will hold."""
     configs: list[dict[str, object]] = []
-    for name, each in standings.items():
+    for name, each in leaderboards.items():
         files = (
             {name: f"leaderboard/{name}.parquet", f"{name}.results": f"results/{name}.parquet"} if each.entries else {}
         )
@@ -40,8 +40,8 @@ def write_card(
         configs[0]["default"] = True
     card: str = _ENVIRONMENT.get_template("card.md").render(
         configs=[json.dumps(config) for config in configs],
-        standings=standings,
-        manifests=[tracks[name].manifest for name in standings if name in tracks],
+        leaderboards=leaderboards,
+        manifests=[tracks[name].manifest for name in leaderboards if name in tracks],
         first=configs[0]["config_name"] if configs else "",
         repo=repo_id or "path/to/dataset",
         format=FORMAT,

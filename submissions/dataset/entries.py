@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import Field, SkipValidation
 
-from evaluator.names import fold, slug
-from evaluator.realizations import family
-from evaluator.results import Result
-from submissions.records import Origin
+from evaluator.core.names import fold, slug
+from evaluator.core.realizations import family
+from evaluator.core.results import Group, Result
+from submissions.state.submission import Origin
 
 # An imported judge takes the id of its reported twin, so that links to it keep working.
 _NAMESPACES = {"reported": "paper", "imported": "paper", "baseline": "baseline"}
@@ -40,8 +40,8 @@ class Entry(Result, frozen=True):
         return cls(**{**dict(result), "id": entry_id, "benchmark": benchmark, "origin": origin, **facts})
 
     @property
-    def group(self) -> int:
-        return 3 if self.origin == "baseline" else super().group
+    def group(self) -> Group:
+        return Group.BASELINE if self.origin == "baseline" else super().group
 
     @property
     def scores_path(self) -> str | None:

@@ -12,20 +12,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evaluator.errors import check_format
-from evaluator.result_tables import VECTORS, result_columns, results_from, vectors
-from evaluator.results import results_frame, with_standings
-from evaluator.track import Track
+from evaluator.benchmarks.track import Systems, Track
+from evaluator.core.errors import check_format
+from evaluator.core.result_tables import VECTORS, result_columns, results_from, vectors
+from evaluator.core.results import results_frame, with_standings
 from submissions.dataset.entries import Entry
 from submissions.dataset.repo import MANIFEST, Head
-from submissions.errors import ConflictError, UnavailableError
+from submissions.state.errors import ConflictError, UnavailableError
 
 FORMAT = 2
 FOLDERS = ("leaderboard", "results", "comparisons", "scores", "gold", "systems")
 
 
 @dataclass(frozen=True, eq=False)
-class Standings:
+class Leaderboard:
     """One benchmark's part of the dataset, best judge first."""
 
     benchmark: str
@@ -48,49 +48,57 @@ class Snapshot:
     """`loaded` is false until the dataset has been read, or found to be empty."""
 
     head: Head = field(default_factory=lambda: Head(None))
-    standings: Mapping[str, Standings] = field(default_factory=dict)
+    leaderboards: Mapping[str, Leaderboard] = field(default_factory=dict)
     loaded: bool = False
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
-        return {entry.id: entry for each in self.standings.values() for entry in each.entries}
+        return {entry.id: entry for each in self.leaderboards.values() for entry in each.entries}
 
 
-def rank(track: Track, entries: Sequence[Entry], checksum: str = "") -> Standings:
+def rank(track: Track, entries: Sequence[Entry], checksum: str = "") -> Leaderboard:
     ranked = with_standings(entries, track.metrics)
-    return Standings(
-        track.name, track.signature(), track.metrics, tuple(ranked), track.compare(ranked), checksum, track.builtin
+    return Leaderboard(
+        track.name,
+        track.signature(),
+        track.metrics,
+        tuple(ranked),
+        track.analyst.compare(ranked),
+        checksum,
+        track.benchmark.builtin,
     )
 
 
-def write_standings(track: Track, entries: Sequence[Entry]) -> tuple[Standings, dict[str, bytes]]:
-    standings, name = rank(track, entries), track.name
-    columns = result_columns(standings.entries, track.metrics)
-    columns["sketch"] = pa.array([entry.sketch for entry in standings.entries], VECTORS)
+def write_leaderboard(track: Track, entries: Sequence[Entry]) -> tuple[Leaderboard, dict[str, bytes]]:
+    leaderboard, name = rank(track, entries), track.name
+    columns = result_columns(leaderboard.entries, track.metrics)
+    columns["sketch"] = pa.array([entry.sketch for entry in leaderboard.entries], VECTORS)
     pq.write_table(
         pa.table(columns), results := io.BytesIO(), compression="zstd", use_dictionary=False, row_group_size=200
     )
     files = {
         f"results/{name}.parquet": results.getvalue(),
-        f"comparisons/{name}.json": json.dumps(standings.comparisons, allow_nan=False).encode(),
+        f"comparisons/{name}.json": json.dumps(leaderboard.comparisons, allow_nan=False).encode(),
     }
-    standings = replace(standings, checksum=_checksum(*files.values()))
-    tables = {"leaderboard": standings.frame(), "gold": track.gold_table(), "systems": _systems(track, standings)}
+    leaderboard = replace(leaderboard, checksum=_checksum(*files.values()))
+    tables: dict[str, pd.DataFrame | None] = {"leaderboard": leaderboard.frame()}
+    if track.systems:
+        tables |= {"gold": track.systems.gold_table(), "systems": _system_scores(track.systems, leaderboard)}
     for folder, table in tables.items():
         if table is not None:
             files[f"{folder}/{name}.parquet"] = table.to_parquet(index=False, compression="zstd")
-    return standings, files
+    return leaderboard, files
 
 
-def _systems(track: Track, standings: Standings) -> pd.DataFrame | None:
+def _system_scores(systems: Systems, leaderboard: Leaderboard) -> pd.DataFrame | None:
     """Every judge's system scores, in one table."""
-    tables = {entry.id: table for entry in standings.entries if (table := track.system_table(entry)) is not None}
+    tables = {entry.id: table for entry in leaderboard.entries if (table := systems.system_table(entry)) is not None}
     if not tables:
         return None
     return pd.concat(tables, names=["judge_id"]).reset_index(level="judge_id")
 
 
-def write_manifest(standings: Mapping[str, Standings]) -> bytes:
+def write_manifest(leaderboards: Mapping[str, Leaderboard]) -> bytes:
     benchmarks = {
         name: {
             "signature": each.signature,
@@ -99,7 +107,7 @@ def write_manifest(standings: Mapping[str, Standings]) -> bytes:
             "checksum": each.checksum,
             "builtin": each.builtin,
         }
-        for name, each in standings.items()
+        for name, each in leaderboards.items()
     }
     return json.dumps({"format": FORMAT, "benchmarks": benchmarks}, indent=2).encode()
 
@@ -113,18 +121,18 @@ def read_snapshot(head: Head, read: Callable[[str], bytes], known: Snapshot) -> 
     try:
         manifest = json.loads(read(MANIFEST))
         check_format(manifest.get("format"), FORMAT, "The dataset")
-        standings = {}
+        leaderboards = {}
         for name, listed in manifest["benchmarks"].items():
-            same = name in known.standings and known.standings[name].checksum == listed["checksum"]
-            standings[name] = known.standings[name] if same else _read_standings(name, listed, read)
+            same = name in known.leaderboards and known.leaderboards[name].checksum == listed["checksum"]
+            leaderboards[name] = known.leaderboards[name] if same else _read_leaderboard(name, listed, read)
     except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError) as error:
         raise UnavailableError(
             f"The dataset's {MANIFEST} is damaged. Restore it from a backup or its history."
         ) from error
-    return Snapshot(head, standings, loaded=True)
+    return Snapshot(head, leaderboards, loaded=True)
 
 
-def _read_standings(name: str, listed: dict[str, Any], read: Callable[[str], bytes]) -> Standings:
+def _read_leaderboard(name: str, listed: dict[str, Any], read: Callable[[str], bytes]) -> Leaderboard:
     results, comparisons = read(f"results/{name}.parquet"), read(f"comparisons/{name}.json")
     if _checksum(results, comparisons) != listed["checksum"]:
         raise ConflictError(f"The results of {name} do not match the dataset's manifest. Restore them if this lasts.")
@@ -134,7 +142,7 @@ def _read_standings(name: str, listed: dict[str, Any], read: Callable[[str], byt
         entry.model_copy(update={"sketch": sketch})
         for entry, sketch in zip(results_from(table, Entry), vectors(table["sketch"]), strict=True)
     )
-    return Standings(
+    return Leaderboard(
         name,
         listed["signature"],
         tuple(listed["metrics"]),

@@ -10,8 +10,8 @@ from typing import Protocol
 
 from filelock import FileLock
 
-from evaluator.writing import write_durably
-from submissions.errors import ConflictError, UnavailableError
+from evaluator.core.files import write_durably
+from submissions.state.errors import ConflictError, UnavailableError
 
 MANIFEST = "manifest.json"
 Files = Mapping[str, bytes | None]  # None deletes

@@ -7,17 +7,17 @@ from functools import lru_cache
 
 import pyarrow as pa
 
-from evaluator.catalog import public_benchmarks
-from evaluator.errors import InputError
-from evaluator.scores import Scores
-from evaluator.track import Track
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.scores import Scores
+from evaluator.sources.catalog import public_benchmarks
 from submissions.dataset import layout
 from submissions.dataset.card import write_card
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
 from submissions.dataset.repo import MANIFEST, FolderRepo, Repo
-from submissions.errors import UnavailableError
-from submissions.home import Home
+from submissions.state.errors import UnavailableError
+from submissions.state.home import Home
 
 
 class Dataset:
@@ -32,7 +32,7 @@ class Dataset:
         if copy := self._copy:
             with suppress(UnavailableError):
                 seen = layout.read_snapshot(copy.head(), lambda path: copy.read(path, None), self.snapshot)
-                self.snapshot = Snapshot(standings=seen.standings)
+                self.snapshot = Snapshot(leaderboards=seen.leaderboards)
 
     def refresh(self) -> Snapshot:
         with self._lock:
@@ -52,42 +52,47 @@ class Dataset:
         self, base: Snapshot, entries: Mapping[str, Sequence[Entry]], scores: Mapping[str, bytes], message: str
     ) -> None:
         """One commit on top of `base` that gives some benchmarks these entries, with the new ones' score files."""
-        standings = dict(base.standings)
+        leaderboards = dict(base.leaderboards)
         tables: dict[str, bytes] = {}
         for name, listed in entries.items():
-            standings[name], written = layout.write_standings(self._home.tracks[name], listed)
+            leaderboards[name], written = layout.write_leaderboard(self._home.tracks[name], listed)
             tables |= written
-        tables[MANIFEST] = layout.write_manifest(standings)
-        kept = {entry.scores_path for each in standings.values() for entry in each.entries}
+        tables[MANIFEST] = layout.write_manifest(leaderboards)
+        kept = {entry.scores_path for each in leaderboards.values() for entry in each.entries}
         files: dict[str, bytes | None] = {
             path: None for entry in base.entries.values() if (path := entry.scores_path) and path not in kept
         }
         files |= {path: content for path, content in scores.items() if path in kept} | tables
         paths = base.head.after("", files).files
-        files["README.md"] = write_card(standings, self._home.tracks, paths, self._home.settings.dataset)
+        files["README.md"] = write_card(leaderboards, self._home.tracks, paths, self._home.settings.dataset)
         with self._lock:
-            self.snapshot = Snapshot(self._repo.commit(files, base.head, message), standings, loaded=True)
+            self.snapshot = Snapshot(self._repo.commit(files, base.head, message), leaderboards, loaded=True)
             self._keep_copy(tables)
         pa.default_memory_pool().release_unused()  # or each publication's buffers would stay resident
 
     def packed_scores(self, entry: Entry) -> bytes:
         if entry.shipped:
-            return self._home.tracks[entry.benchmark].pack([self.scores(entry)], entry.id)
+            return self._home.tracks[entry.benchmark].files.pack([self.scores(entry)], entry.id)
         return self._repo.read(entry.scores_path or "", self.snapshot.head.revision)
 
     def scores(self, entry: Entry) -> Scores:
         """A row's scores. Those of a shipped row are downloaded from their source."""
         track = self._home.tracks[entry.benchmark]
         if not entry.shipped:
-            return track.unpack(self.packed_scores(entry))[0]
-        judges = track.baselines() if entry.origin == "baseline" else _released_judges(track)
+            return track.files.unpack(self.packed_scores(entry))[0]
+        judges = track.measurer.baselines() if entry.origin == "baseline" else _released_judges(track)
         return next(scores for scores in judges if scores.judge.label == entry.judge.label)
 
     def _check_golds(self) -> None:
         """A forgotten flag must not put a built-in gold back, and rewrite every result."""
         for name, track in self._home.tracks.items():
-            standings = self.snapshot.standings.get(name)
-            if standings and not standings.builtin and track.builtin and name not in self._home.settings.benchmarks:
+            leaderboard = self.snapshot.leaderboards.get(name)
+            if (
+                leaderboard
+                and not leaderboard.builtin
+                and track.benchmark.builtin
+                and name not in self._home.settings.benchmarks
+            ):
                 raise InputError(
                     f"This board's {name} comes from a benchmark folder. Give that folder with --benchmark DIR, "
                     f"or go back to the built-in one with --benchmark {name}."

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from evaluator import InputError
-from evaluator.errors import validated
+from evaluator.core.errors import validated
 from evaluator.judges.addresses import AddressGuard, is_public
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import RunStoppedError

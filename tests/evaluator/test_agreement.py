@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 from evaluator import create_benchmark, evaluate
-from evaluator.catalog import open_track
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
-from evaluator.settings import EvaluatorSettings
+from evaluator.sources.catalog import open_track
 from evaluator.stats import agreement
 from tests.support.endpoint import stated_quality
 
@@ -92,18 +92,18 @@ def test_ones_own_folder_named_like_a_later_built_in_is_still_ones_own(tmp_path,
     monkeypatch.chdir(tmp_path)
     judge, human = map(long_table, coarse_scores(0))
     create_benchmark("summeval", human, scores=judge)
-    assert open_track("summeval", EvaluatorSettings()).size == "4 systems × 40 instructions"
+    assert open_track("summeval", EvaluatorSettings()).benchmark.size == "4 systems × 40 instructions"
 
 
 @pytest.mark.parametrize("realization", ["numeric", "anchor"])
 def test_the_prompt_is_told_the_criterion(realization, small, endpoint, tmp_path):
     gold = pd.read_csv(small.folder / "gold.csv")[["system", "rating"]]
-    create_benchmark(tmp_path / "brief", gold, responses=small.export(), criterion="Brevity {response}")
+    create_benchmark(tmp_path / "brief", gold, responses=small.benchmark.export(), criterion="Brevity {response}")
     track = open_track(tmp_path / "brief", EvaluatorSettings())
     server = endpoint(stated_quality if realization == "numeric" else lambda _: "Verdict: A>B")
     config = JudgeConfig(base_url=server.url, model="m", realization=realization)
     scores = run_judge(track, config, "", tmp_path / "run", Watcher())
     assert all("\nBrevity {response}\n" in call.prompt for call in server.calls)
-    assert server.count == track.call_count(realization)
+    assert server.count == track.asker.call_count(realization)
     assert scores.judge.prompt == f"{realization}-criterion-1"
-    assert track.texts_id(realization) != small.texts_id(realization)
+    assert track.asker.texts_id(realization) != small.asker.texts_id(realization)

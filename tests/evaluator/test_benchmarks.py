@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from evaluator import InputError, create_benchmark, evaluate
-from evaluator.benchmarks.gold_files import read_gold
-from evaluator.benchmarks.responses import count_features
-from evaluator.catalog import open_track
+from evaluator.benchmarks.texts import count_features
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking.gold_files import read_gold
 from evaluator.reading.columns import Vocabulary
-from evaluator.settings import EvaluatorSettings
 from evaluator.sources.arena_hard import ARENA_HARD, ARENA_HARD_FOLDER
+from evaluator.sources.catalog import open_track
 from tests.support import simulate
 from tests.support.processes import judgeboard, peak_memory
 
@@ -105,11 +105,13 @@ def test_real_counts_replace_the_gold_of_arena_hard(shared, tmp_path, arena, mir
         "arena-hard",
     )
     august = open_track(tmp_path / "august", EvaluatorSettings())
-    assert august.items == arena.items and set(august.benchmark.gold.systems) <= set(arena.benchmark.gold.systems)
+    assert august.items == arena.benchmark.items and set(august.benchmark.gold.systems) <= set(
+        arena.benchmark.gold.systems
+    )
     assert august.benchmark.shape[1] >= 55 and len(august.export()) == august.benchmark.answered.sum()
     assert (
         0.4 < august.reference_lines["floor"] < 0.6
-        and not august.measure(august.example()).diagnostics["pairs"]["implied"]
+        and not august.measurer.measure(august.files.example()).diagnostics["pairs"]["implied"]
     )
 
 
@@ -181,4 +183,4 @@ def test_texts_come_from_the_pinned_hub_dataset_and_are_checked(shared, hub, tmp
 
 def test_a_benchmark_without_texts_says_how_to_add_them(tmp_path):
     with pytest.raises(InputError, match="--responses"):
-        simulate.small_benchmark(tmp_path / "bare", texts=False).export()
+        simulate.small_benchmark(tmp_path / "bare", texts=False).benchmark.export()

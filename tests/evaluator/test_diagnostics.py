@@ -5,11 +5,11 @@ import pytest
 from scipy import optimize, stats
 
 from evaluator import InputError
-from evaluator.comparisons import across_models, head_to_head
+from evaluator.analysis.comparisons import across_models, head_to_head
+from evaluator.core.results import Estimate, Result
+from evaluator.core.scores import Judge, Scores, Usage
 from evaluator.ranking import diagnostics
 from evaluator.ranking.measure import Fit
-from evaluator.results import Estimate, Result
-from evaluator.scores import Judge, Scores, Usage
 from evaluator.stats import calibration
 from tests.support import simulate
 
@@ -37,7 +37,9 @@ def test_planted_decisiveness_is_found(arena, slope):
     fit = optimize.minimize_scalar(
         lambda a: np.nansum(abs(true_rates - 0.5) * abs(true_rates - stats.beta.cdf(human, a, a))), bounds=(0.5, 9)
     )
-    found = arena.measure(simulate.judge(arena, 1, quirk=0, slope=slope), diagnose=False).figures["decisiveness"]
+    found = arena.measurer.measure(simulate.judge(arena, 1, quirk=0, slope=slope), diagnose=False).figures[
+        "decisiveness"
+    ]
     assert found.low < fit.x < found.high and (found.low > 1) == (slope > 1)
 
 
@@ -94,19 +96,21 @@ def test_a_noisier_judge_needs_more_instructions(arena):
 
 def test_ties_and_unscored_cells_are_counted(small):
     values = np.tile([1.0, 1, 1, 1, 2, 2, 2, 2], (12, 1))
-    assert small.measure(Scores.of(Judge(name="x"), values)).diagnostics["scores"]["ties"] == pytest.approx(12 / 28)
+    assert small.measurer.measure(Scores.of(Judge(name="x"), values)).diagnostics["scores"]["ties"] == pytest.approx(
+        12 / 28
+    )
     values[0, 0] = np.nan
-    assert small.measure(Scores.of(Judge(name="x"), values)).diagnostics["scores"]["unscored"] == {"absent": 1}
+    assert small.measurer.measure(Scores.of(Judge(name="x"), values)).diagnostics["scores"]["unscored"] == {"absent": 1}
 
 
 def test_head_to_head_separates_only_judges_that_differ(arena):
     good, alike, poor = (
-        arena.measure(simulate.judge(arena, seed, quirk=quirk), diagnose=False)
+        arena.measurer.measure(simulate.judge(arena, seed, quirk=quirk), diagnose=False)
         for seed, quirk in enumerate([0.3, 0.3, 2])
     )
     verdicts = [head_to_head(*pair, "tau.mean")["verdict"] for pair in ((good, alike), (good, poor), (poor, good))]
     assert verdicts == ["unclear", "gain", "loss"]
-    split = arena.disagreements(good, poor)
+    split = arena.analyst.disagreements(good, poor)
     lead = good.value("tau.bradley_terry") - poor.value("tau.bradley_terry")
     assert 2 * (split["first_right"] - split["second_right"]) / split["of"] == pytest.approx(lead)
 
@@ -135,7 +139,7 @@ def test_a_planted_prompt_effect_and_the_frontier_are_found():
 
 def panel_of(arena, judges):
     fits = [Fit(arena.benchmark, scores) for scores in judges]
-    return arena.best_panel(
+    return arena.systems.best_panel(
         [Result(judge=fit.scores.judge, figures={}, profile={"strength": fit.by_system(fit.strengths)}) for fit in fits]
     )
 
@@ -153,10 +157,13 @@ def test_the_panel_search_finds_a_gain_only_among_independent_biases(arena, seed
 
 
 def test_a_panel_that_loses_says_so(arena):
-    assert arena.combine([simulate.judge(arena, 1, quirk=0.1), simulate.judge(arena, 2, slope=0)])["verdict"] == "loss"
+    assert (
+        arena.systems.combine([simulate.judge(arena, 1, quirk=0.1), simulate.judge(arena, 2, slope=0)])["verdict"]
+        == "loss"
+    )
 
 
 def test_panels_decline_below_twenty_systems(small):
-    assert "20 systems" in small.best_panel([])["declined"]
+    assert "20 systems" in small.systems.best_panel([])["declined"]
     with pytest.raises(InputError, match="20 systems"):
-        small.combine([simulate.judge(small, 1), simulate.judge(small, 2)])
+        small.systems.combine([simulate.judge(small, 1), simulate.judge(small, 2)])

@@ -11,13 +11,13 @@ import pandas as pd
 import pytest
 
 from evaluator import InputError, create_benchmark, evaluate
-from evaluator.benchmarks.gold_files import read_gold
-from evaluator.cross_track import read_model_scores
+from evaluator.analysis.cross_track import read_model_scores
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.pairs.answers import is_correct
 from evaluator.pairs.questions import read_questions
+from evaluator.ranking.gold_files import read_gold
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import read_table
-from evaluator.settings import EvaluatorSettings
 
 LIMITS = EvaluatorSettings()
 RANKS = pd.DataFrame({"system": list("xyz"), "rank": [1, 2, 3]})

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from evaluator import InputError, evaluate
-from evaluator.catalog import open_track
-from evaluator.cross_track import cross_track, model_scores, read_model_scores, unmatched_note
+from evaluator.analysis.cross_track import cross_track, model_scores, read_model_scores, unmatched_note
+from evaluator.core.scores import Judge
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.pairs.answers import is_correct
-from evaluator.scores import Judge
-from evaluator.settings import EvaluatorSettings
+from evaluator.sources.catalog import open_track
 from evaluator.sources.judgebench import BENCHMARKS, JUDGEBENCH
 from evaluator.sources.papers import reported_twin
 from tests.support.endpoint import error
@@ -53,7 +53,7 @@ def test_the_released_outputs_give_the_papers_figures(shared, mirror, judgebench
     for file in (mirror / JUDGEBENCH.repo / "outputs").iterdir():
         judge = judged(file)
         name = reported_twin(
-            Judge(name=judge["name"], realization=judge["realization"]), judgebench.reported()
+            Judge(name=judge["name"], realization=judge["realization"]), judgebench.benchmark.reported()
         ).judge.name
         found[name] = round(100 * judge["accuracy"]["value"], 2)
         assert {category: round(100 * each["value"], 2) for category, each in judge["categories"].items()} == dict(
@@ -113,7 +113,7 @@ def test_equal_scores_are_a_tie(judgebench):
     judge = judged(
         pd.DataFrame(
             {
-                "pair_id": judgebench.items,
+                "pair_id": judgebench.benchmark.items,
                 "score_a": [0] * 70 + judgebench.benchmark.right_side[70:].tolist(),
                 "score_b": 0,
             }
@@ -134,9 +134,9 @@ def test_the_pairs_are_checksummed_and_say_how_to_get_them(mirror, tmp_path, mon
     file = next(data.glob("*gpt-4o*"))
     file.write_text(file.read_text().replace('"A>B"', '"B>A"', 1))
     monkeypatch.setenv("JUDGEBOARD_MIRROR", str(tmp_path))
-    assert len(open_track("judgebench-claude", EvaluatorSettings()).items) == 270
+    assert len(open_track("judgebench-claude", EvaluatorSettings()).benchmark.items) == 270
     with pytest.raises(InputError, match="checksum"):
-        open_track("judgebench", EvaluatorSettings()).template()
+        open_track("judgebench", EvaluatorSettings()).files.template()
     monkeypatch.delenv("JUDGEBOARD_MIRROR")
     with pytest.raises(InputError, match="Could not download"):
         judged(pd.DataFrame({"pair_id": ["x"]}))
@@ -151,7 +151,7 @@ def test_the_pairs_are_downloaded_from_the_pinned_commit(shared, endpoint, monke
     server = endpoint(files)
     monkeypatch.setattr("evaluator.benchmarks.downloads.GITHUB_FILES", f"http://{server.host}")
     for _ in range(2):
-        assert len(open_track("judgebench", EvaluatorSettings()).export()) == 350
+        assert len(open_track("judgebench", EvaluatorSettings()).benchmark.export()) == 350
     assert server.count == 1 and JUDGEBENCH.revision in server.calls[0].path
 
 
@@ -257,8 +257,10 @@ def test_pairs_can_come_from_a_correct_column(tmp_path):
 
 
 def test_models_are_linked_across_benchmarks(arena, tmp_path):
-    ranking = model_scores(arena.reported(), "tau.bradley_terry")
-    found = cross_track(model_scores(open_track("judgebench", EvaluatorSettings()).reported(), "accuracy"), ranking)
+    ranking = model_scores(arena.benchmark.reported(), "tau.bradley_terry")
+    found = cross_track(
+        model_scores(open_track("judgebench", EvaluatorSettings()).benchmark.reported(), "accuracy"), ranking
+    )
     assert found["models"] == 6 and {"InternLM2-7B-Reward", "Llama-3.1-405B-Instruct"} < {
         point["name"] for point in found["points"]
     }
@@ -268,7 +270,7 @@ def test_models_are_linked_across_benchmarks(arena, tmp_path):
 
 
 def test_models_that_get_no_point_are_named_and_never_guessed(arena, tmp_path):
-    ranking = model_scores(arena.reported(), "tau.bradley_terry")
+    ranking = model_scores(arena.benchmark.reported(), "tau.bradley_terry")
     rows = ["model,score", "Eurus-RM-7b,82.8", "GPT-4o-mini,80.1", *(f"other-{n},50" for n in range(9))]
     (tmp_path / "other.csv").write_text("\n".join(rows))
     instance = read_model_scores(tmp_path / "other.csv", EvaluatorSettings(), [])

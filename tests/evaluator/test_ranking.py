@@ -6,7 +6,7 @@ import pytest
 
 from evaluator import InputError, create_benchmark, evaluate
 from evaluator.api import measure_all
-from evaluator.scores import Scores
+from evaluator.core.scores import Scores
 from tests.support import simulate
 from tests.support.processes import judgeboard
 
@@ -49,7 +49,7 @@ def assert_expected(shared, case, judges):
 
 def test_the_length_baseline_matches_the_reference(shared, arena):
     assert_expected(
-        shared, "arena-hard", [only(evaluate(simulate.frame_of(arena, arena.baselines()[0]), name="length"))]
+        shared, "arena-hard", [only(evaluate(simulate.frame_of(arena, arena.measurer.baselines()[0]), name="length"))]
     )
 
 
@@ -76,13 +76,16 @@ def test_a_teams_own_data_becomes_a_served_board_in_three_commands(shared, tmp_p
 
 
 def test_reference_lines(arena):
-    assert arena.reference_lines == {"floor": pytest.approx(0.521, abs=5e-4), "ceiling": pytest.approx(0.965, abs=2e-3)}
+    assert arena.measurer.reference_lines == {
+        "floor": pytest.approx(0.521, abs=5e-4),
+        "ceiling": pytest.approx(0.965, abs=2e-3),
+    }
     assert arena.benchmark.shape == (500, 60) and arena.benchmark.answered.sum() == 29_955
 
 
 def test_published_numbers_do_not_drift(arena):
     """If this fails, a definition has changed, and so must METHOD_VERSION."""
-    result = arena.measure(arena.baselines()[0])
+    result = arena.measurer.measure(arena.measurer.baselines()[0])
     assert result.signature == "arena-hard@07b2bfa6ffcb|method:1|resamples:1000|seed:2412"
     assert list(result.figures["tau.bradley_terry"].model_dump().values()) == pytest.approx(
         [0.520904, 0.409281, 0.617786], abs=1e-6
@@ -142,15 +145,15 @@ def test_a_missing_response_is_unscored_whatever_the_file_says(arena):
 def test_a_rank_needs_90_percent_of_every_system(arena, blank, ranked):
     scores = simulate.judge(arena, 1)
     scores.values[:blank, np.flatnonzero(arena.benchmark.answered.all(axis=0))[0]] = np.nan
-    assert (arena.measure(scores, diagnose=False).reason is None) == ranked
+    assert (arena.measurer.measure(scores, diagnose=False).reason is None) == ranked
 
 
 def test_low_bias_is_no_merit_for_a_random_judge_and_hidden_for_a_preview(arena):
-    assert "less decisive" in arena.measure(arena.baselines()[2], diagnose=False).caveats["bias"]
+    assert "less decisive" in arena.measurer.measure(arena.measurer.baselines()[2], diagnose=False).caveats["bias"]
     scores = simulate.judge(arena, 1, slope=2)
-    assert not arena.measure(scores, diagnose=False).caveats
+    assert not arena.measurer.measure(scores, diagnose=False).caveats
     scores.values[20:] = np.nan
-    assert arena.measure(Scores.of(scores.judge, scores.values)).hidden == ("bias",)
+    assert arena.measurer.measure(Scores.of(scores.judge, scores.values)).hidden == ("bias",)
 
 
 def test_a_backwards_scale_is_suggested_and_flipped(small):

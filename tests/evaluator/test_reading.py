@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from evaluator import InputError, create_benchmark
 from evaluator.api import read_scores
-from evaluator.catalog import open_track
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.files import read_table
 from evaluator.reading.judges import ReadOptions
-from evaluator.settings import EvaluatorSettings
+from evaluator.sources.catalog import open_track
 from tests.support.processes import peak_memory
 
 IDS, SYSTEMS = ["007", "1e5", "7", "NA"], ["Café", "beta", "gamma 2"]

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from evaluator.core.scores import Cause
 from evaluator.judges.prompting import VERSIONS, Prompt, prompt_for
 from evaluator.judges.replies import read_reply, read_token_probabilities
-from evaluator.scores import Cause
 
 CASES = {
     "numeric": {

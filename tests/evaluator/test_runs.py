@@ -14,12 +14,12 @@ import pytest
 from aiohttp import web
 
 from evaluator import InputError, evaluate
+from evaluator.core.scores import Cause
 from evaluator.judges import runner
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
-from evaluator.scores import Cause
 from tests.support import simulate
 from tests.support.endpoint import LIKERT, completion, error, stated_quality
 from tests.support.processes import judgeboard, run_command, start, wait_for
@@ -45,7 +45,7 @@ def large(tmp_path_factory):
 
 def qualities(track):
     return (
-        track.export()["response"]
+        track.benchmark.export()["response"]
         .str.extract(r"quality (\d+)")[0]
         .astype(float)
         .to_numpy()
@@ -85,7 +85,7 @@ def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, are
     done = judgeboard(*command, "--concurrency", 32, "--instructions", size, "--json")
     systems = list(arena.benchmark.gold.systems)
     found = pd.read_parquet(out).pivot(index="instruction_id", columns="system", values="score")[systems]
-    lengths = arena.benchmark.features[0, pd.Index(arena.items).get_indexer(found.index)]
+    lengths = arena.benchmark.features[0, pd.Index(arena.benchmark.items).get_indexer(found.index)]
     np.testing.assert_allclose(found, IMPLIED[realization](lengths, systems.index("gpt-4-0314")))
     responses = (~np.isnan(lengths)).sum()
     assert len(found) == size and server.count == (2 * (responses - size) if realization == "anchor" else responses)
@@ -308,7 +308,9 @@ def test_reward_servers_are_asked_for_raw_outputs(run, endpoint, kind, path, ask
 def test_an_own_template_is_sent_and_signed(run, endpoint, small):
     server = endpoint(stated_quality)
     scores = run(server, template="Rate {response} for {instruction} {as JSON}")
-    assert server.calls[0].prompt.endswith("? {as JSON}") and "|prompt:custom-" in small.measure(scores).signature
+    assert (
+        server.calls[0].prompt.endswith("? {as JSON}") and "|prompt:custom-" in small.measurer.measure(scores).signature
+    )
 
 
 def test_cells_that_always_fail_cannot_block_a_resume(run, large, endpoint):

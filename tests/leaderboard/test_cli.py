@@ -32,7 +32,7 @@ def test_bad_input_exits_with_2_and_names_the_cause(tmp_path, arguments, setting
 
 def test_only_serve_imports_gradio():
     code = (
-        "import sys, leaderboard.cli, leaderboard.pages.report, submissions.board; print(sorted({'gradio', "
+        "import sys, leaderboard.cli, leaderboard.views.report, submissions.board; print(sorted({'gradio', "
         "'openai'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"

@@ -12,10 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 from evaluator import create_benchmark
-from evaluator.results import Estimate, Result
-from evaluator.scores import Judge
-from leaderboard.pages.overview import MOST_MODELS, Overview
-from leaderboard.pages.render import Shelf, render
+from evaluator.core.results import Estimate, Result
+from evaluator.core.scores import Judge
+from leaderboard.views.overview import MAX_MODELS, Overview
+from leaderboard.views.render import Benchmarks, render
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import rank
 from tests.leaderboard.test_browser import downloaded, draw_every_plot, names, press, tab, upload
@@ -108,13 +108,16 @@ def test_the_line_of_progress_is_never_stale(fresh):
 
 def test_the_overview_of_a_thousand_judges_stays_small_and_keeps_the_leader(small):
     results = [
-        Result(judge=Judge(name=f"model {at:04}"), figures=dict.fromkeys(small.figures, Estimate(value=at / 1000)))
+        Result(
+            judge=Judge(name=f"model {at:04}"),
+            figures=dict.fromkeys(small.benchmark.figures, Estimate(value=at / 1000)),
+        )
         for at in range(1000)
     ]
     results = [result.model_copy(update={"profile": {"strength": [0] * 8, "bias": [0] * 8}}) for result in results]
-    standings = rank(small, [Entry.of(result, small.name, "uploaded") for result in results])
-    overview = Overview(Shelf({small.name: small}, lambda _: standings))
-    assert len(overview.grid) == MOST_MODELS and "model 0999" in {row.name for row in overview.grid}
+    leaderboard = rank(small, [Entry.of(result, small.name, "uploaded") for result in results])
+    overview = Overview(Benchmarks({small.name: small}, lambda _: leaderboard))
+    assert len(overview.grid) == MAX_MODELS and "model 0999" in {row.name for row in overview.grid}
     page = render("overview.html", overview=overview, tracks={}, problems=(), sync_status=None)
     assert len(page) < 30_000 and "of 1,000 models" in page
 

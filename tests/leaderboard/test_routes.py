@@ -8,10 +8,10 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
-from evaluator.results import Estimate, Result
-from evaluator.scores import Judge
-from leaderboard.pages.table import Table
-from leaderboard.pages.view import View
+from evaluator.core.results import Estimate, Result
+from evaluator.core.scores import Judge
+from leaderboard.views.table import BoardTable
+from leaderboard.views.view import View
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import rank
 
@@ -63,7 +63,7 @@ def test_numbers_sort_as_numbers_with_blanks_last(small, sort, order):
     entries = [
         Entry.of(Result(judge=Judge(name=str(each)), reason="x", figures=each), "small", "run") for each in figures
     ]
-    assert [entry.value("bias") for entry in Table(small, rank(small, entries), View(sort=sort)).rows] == order
+    assert [entry.value("bias") for entry in BoardTable(small, rank(small, entries), View(sort=sort)).rows] == order
 
 
 def test_ranks_follow_the_aggregation(api):

@@ -15,10 +15,11 @@ import pandas as pd
 import pytest
 
 from evaluator import InputError
-from submissions import backup, budget, measuring
 from submissions.dataset.entries import Entry
-from submissions.errors import UnavailableError
-from submissions.verify import verify
+from submissions.hub import backup, budget
+from submissions.state.errors import UnavailableError
+from submissions.worker import measuring
+from submissions.worker.verify import verify
 from tests.support import simulate
 from tests.support.endpoint import stated_quality
 from tests.support.processes import ROOT, judgeboard, start, wait_for
@@ -302,9 +303,9 @@ def test_1000_judges_are_restored_in_a_few_requests_and_one_more_recomputes_no_o
 ):
     (api := on_hub()).submit(file_of(1), "first")
     api.board.tick()
-    base, result = api.board.dataset.snapshot, small.measure(simulate.judge(small, 1))
+    base, result = api.board.dataset.snapshot, small.measurer.measure(simulate.judge(small, 1))
     entries = [Entry.of(result, "small", "uploaded", id=f"judge-{number}") for number in range(996)]
-    api.board.dataset.publish(base, {"small": [*base.standings["small"].entries, *entries]}, {}, "Fill")
+    api.board.dataset.publish(base, {"small": [*base.leaderboards["small"].entries, *entries]}, {}, "Fill")
     hub.requests.clear()
     (api := on_hub("wiped")).board.load()
     assert (
@@ -362,7 +363,7 @@ def test_deploy_creates_then_updates_and_a_dry_run_touches_nothing(hub, small):
     assert space.settings == {f"JUDGEBOARD_{name}": value for name, value in variables.items()} | {
         "HF_TOKEN": "hf_operator"
     }
-    assert {"app.py", "requirements.txt", "benchmarks/small/gold.csv", "leaderboard/pages/static/board.js"} < set(
+    assert {"app.py", "requirements.txt", "benchmarks/small/gold.csv", "leaderboard/views/static/board.js"} < set(
         space.files
     )
     assert not [
@@ -398,7 +399,7 @@ def test_a_site_takes_the_repos_back_from_a_command_that_died(on_hub, hub, file_
     def lenders():
         return [json.loads(files["state.json"])["lender"] for _, files in list(hub.commits) if "state.json" in files]
 
-    monkeypatch.setattr("submissions.writer.LOAN_SECONDS", 2)
+    monkeypatch.setattr("submissions.hub.lease.LOAN_SECONDS", 2)
     monkeypatch.setattr(backup.Backup, "give_back", lambda _: None)
     site, laptop = on_hub("site"), on_hub("laptop")
     with site.board.serving():

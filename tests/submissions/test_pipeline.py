@@ -14,10 +14,10 @@ import pytest
 from filelock import FileLock
 
 from evaluator import InputError, create_benchmark
-from evaluator.ranking.track import RankingTrack
+from evaluator.ranking.track import RankingMeasurer
 from submissions.dataset.repo import FolderRepo
-from submissions.errors import UnavailableError
-from submissions.verify import verify
+from submissions.state.errors import UnavailableError
+from submissions.worker.verify import verify
 from tests.support import simulate
 from tests.support.endpoint import stated_quality
 from tests.support.processes import environment, judgeboard, start, wait_for
@@ -25,7 +25,7 @@ from tests.support.processes import environment, judgeboard, start, wait_for
 KILL_AT_STEP = """
 import os, shutil, signal, sys
 from leaderboard.cli import main
-from submissions.publisher import Publisher
+from submissions.worker.publisher import Publisher
 steps = [int(sys.argv[1])]
 def fatal(function):
     def counted(*arguments):
@@ -40,9 +40,9 @@ main(["tick"])
 @pytest.fixture
 def measured(monkeypatch):
     """The names of the judges measured from now on."""
-    names, measure = [], RankingTrack.measure
+    names, measure = [], RankingMeasurer.measure
     monkeypatch.setattr(
-        RankingTrack, "measure", lambda self, scores: (names.append(scores.judge.name), measure(self, scores))[1]
+        RankingMeasurer, "measure", lambda self, scores: (names.append(scores.judge.name), measure(self, scores))[1]
     )
     return names
 
@@ -128,11 +128,11 @@ def test_the_owner_replaces_and_withdraws_and_the_name_is_free_again(open_board,
 
 
 def test_a_submission_that_raises_stays_listed_and_holds_up_nothing(open_board, file_of, monkeypatch):
-    api, measure = open_board(), RankingTrack.measure
+    api, measure = open_board(), RankingMeasurer.measure
     cursed, other = api.submit(file_of(1), "cursed"), api.submit(file_of(2), "fine")
     with monkeypatch.context() as patch:
         patch.setattr(
-            RankingTrack,
+            RankingMeasurer,
             "measure",
             lambda self, scores: 1 / 0 if scores.judge.name == "cursed" else measure(self, scores),
         )
@@ -223,14 +223,14 @@ def test_a_new_gold_or_method_recomputes_every_result(open_board, file_of, small
     create_benchmark(
         tmp_path / "small",
         pd.DataFrame({"system": gold.systems, "rating": gold.ratings[::-1]}),
-        responses=small.export(),
+        responses=small.benchmark.export(),
     )
     api = open_board(benchmarks=[str(tmp_path / "small")])
     assert any("signature" in found for found in differences(api.board))
     api.board.tick()
     after = api.rows()[0]
     assert after["id"] == before["id"] and after["tau"]["mean"]["value"] == -before["tau"]["mean"]["value"]
-    monkeypatch.setattr("evaluator.track.METHOD_VERSION", 99)
+    monkeypatch.setattr("evaluator.benchmarks.benchmark.METHOD_VERSION", 99)
     api.board.tick()
     assert all("method:99" in row["signature"] for row in api.rows()) and not differences(api.board)
 
@@ -253,7 +253,7 @@ def test_verify_finds_altered_scores_and_tables(open_board, file_of, small, tmp_
     api.board.tick()
     assert "0 with differences" in judgeboard("verify", "--benchmark", small.folder).stdout
     (tmp_path / f"home/dataset/scores/small/{api.rows()[0]['id']}.parquet").write_bytes(
-        small.pack([simulate.judge(small, 2, name="mine")])
+        small.files.pack([simulate.judge(small, 2, name="mine")])
     )
     table = tmp_path / "home/dataset/leaderboard/small.parquet"
     pd.read_parquet(table).assign(bias=0.0).to_parquet(table)

@@ -10,12 +10,12 @@ import pytest
 from aiohttp import web
 from scipy import stats
 
-from evaluator import ship
-from evaluator.catalog import open_track, public_benchmarks
-from evaluator.errors import DownloadError
-from evaluator.settings import EvaluatorSettings
-from submissions.sync import OFFLINE, sync, sync_in_background
-from submissions.verify import verify
+from evaluator.core.errors import DownloadError
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.sources import ship
+from evaluator.sources.catalog import open_track, public_benchmarks
+from submissions.worker.sync import OFFLINE, sync, sync_in_background
+from submissions.worker.verify import verify
 
 RATED = ("summeval", "basse-es", "basse-eu")
 AGGREGATIONS = ("mean", "median", "win_rate", "bradley_terry")
@@ -84,7 +84,7 @@ def test_what_ships_equals_a_fresh_measurement(name, mirror, tmp_path):
     for file in ship.FOLDER_FILES:
         read = pd.read_csv if file.endswith(".csv") else pd.read_parquet
         pd.testing.assert_frame_equal(read(tmp_path / file), read(track.folder / file))
-    for shipped, fresh in zip(track.shipped(), ship.measure_afresh(track), strict=True):
+    for shipped, fresh in zip(track.benchmark.shipped(), ship.measure_afresh(track), strict=True):
         assert shipped.model_dump(mode="json") == nearly(fresh.model_dump(mode="json"), 1e-6)
         assert shipped.diagnostics == nearly(fresh.diagnostics, 2e-3)  # they are stored rounded
         for metric, resampled in fresh.resamples.items():
@@ -139,7 +139,7 @@ def test_data_is_downloaded_on_first_use_and_a_wrong_file_is_not_kept(shared, en
     api.board.tick()
     assert server.count == 0
     with pytest.raises(DownloadError, match="checksum"):
-        api.board.home.track("basse-eu").fetch()
+        api.board.home.track("basse-eu").benchmark.download()
     reply = api.http.get("/v1/benchmarks/basse-eu/texts.jsonl")
     texts = pd.read_parquet(io.BytesIO(api.http.get("/v1/benchmarks/basse-eu/texts.parquet").content))
     assert list(map(json.loads, reply.content.splitlines())) == texts.to_dict("records")
@@ -151,7 +151,7 @@ def test_data_is_downloaded_on_first_use_and_a_wrong_file_is_not_kept(shared, en
 def test_only_texts_that_may_be_shared_are_served(open_board, small, tmp_path):
     from leaderboard.cli import main
 
-    small.export().to_csv(responses := tmp_path / "responses.csv", index=False)
+    small.benchmark.export().to_csv(responses := tmp_path / "responses.csv", index=False)
     command = ["benchmark", "create", tmp_path / "open", "--gold", small.folder / "gold.csv", "--responses", responses]
     with pytest.raises(SystemExit, match="0"):
         main([*map(str, command), "--share-texts", "--licence", "CC0 <b>"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evaluator.scores import Scores
+from evaluator.core.scores import Scores
 from tests.support import simulate
 from tests.support.processes import judgeboard
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from evaluator import evaluate
-from evaluator.scores import Judge
+from evaluator.core.scores import Judge
 from evaluator.sources.arena_hard import ARENA_HARD, JUDGMENTS, JUSTRANK
 from evaluator.sources.papers import reported_twin
-from submissions.sync import sync
+from submissions.worker.sync import sync
 from tests.support import simulate
 from tests.support.endpoint import error
 from tests.support.processes import judgeboard, peak_memory
@@ -30,7 +30,9 @@ def judgment_files(arena):
         )
 
     return {
-        f"{JUDGMENTS}/gpt-4-1106-preview/{system}.jsonl": "\n".join(line(item, system) for item in arena.items).encode()
+        f"{JUDGMENTS}/gpt-4-1106-preview/{system}.jsonl": "\n".join(
+            line(item, system) for item in arena.benchmark.items
+        ).encode()
         for system in GAMES
     }
 
@@ -110,5 +112,5 @@ def test_sync_replaces_judgebenchs_reported_twins(mirror, open_board):
     ],
 )
 def test_names_are_matched_loosely_but_never_to_another_model(arena, name, way, twin):
-    found = reported_twin(Judge(name=name, realization=way), arena.reported())
+    found = reported_twin(Judge(name=name, realization=way), arena.benchmark.reported())
     assert (found and found.judge.name) == twin

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from evaluator import create_benchmark
-from evaluator.catalog import open_track
-from evaluator.scores import Judge, Scores
-from evaluator.settings import EvaluatorSettings
+from evaluator.core.scores import Judge, Scores
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.sources.catalog import open_track
 
 # With Gumbel noise of scale 1, this slope makes a judge exactly as decisive as people.
 HUMAN_SLOPE = 1.6 * np.log(10) / 400
@@ -26,7 +26,7 @@ def judge(track, seed, *, name=None, quirk=0.35, slope=1.0, extra=0.0, **facts):
 
 
 def frame_of(track, *judges):
-    frame = track.to_table(judges).to_pandas()
+    frame = track.files.to_table(judges).to_pandas()
     return frame[["judge", "realization", "instruction_id", "system", "score"]].dropna(axis=1, how="all")
 
 
@@ -54,7 +54,7 @@ def justrank_file(path, track):
     }
     systems = [*track.benchmark.gold.systems, "glm-4-air", "snorkel-mistral-pairrm-dpo", "yi-1.5-34b-chat"]
     frames = []
-    for seed, row in enumerate(track.reported()):
+    for seed, row in enumerate(track.benchmark.reported()):
         way = row.judge.realization
         values = on_its_scale(
             judge(track, seed, quirk=0.2 + seed / 120, slope=1 + seed % 3 / 2, realization=way)
@@ -62,7 +62,7 @@ def justrank_file(path, track):
         values = np.column_stack([values, values[:, :3]])
         values[np.random.default_rng(seed).random(values.shape) < 0.002] = np.nan
         columns = {
-            "arena_hard_question_id": np.repeat(track.items, len(systems)),
+            "arena_hard_question_id": np.repeat(track.benchmark.items, len(systems)),
             "system": np.tile(systems, len(values)),
         }
         columns |= {

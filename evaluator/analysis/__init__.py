@@ -1,0 +1,1 @@
+"""Analyses across judges that hold on either track."""

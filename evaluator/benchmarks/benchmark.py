@@ -1,0 +1,87 @@
+"""What a benchmark of either track has: its folder, its items, its texts, and the results that come with it."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import pandas as pd
+
+from evaluator.benchmarks.folder import BUILTIN, Manifest
+from evaluator.benchmarks.reported import reported_results
+from evaluator.benchmarks.shipped import shipped_results
+from evaluator.benchmarks.source import DataSource
+from evaluator.core.results import METHOD_VERSION, Result
+from evaluator.core.scores import Judge
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.stats.resampling import RESAMPLES, SEED
+
+
+class Benchmark(ABC):
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
+    ) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.settings = settings
+        self.source = source
+        self.name = manifest.name
+        self.builtin = folder.parent == BUILTIN
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """A hash of everything that a result depends on."""
+
+    @property
+    @abstractmethod
+    def items(self) -> list[str]:
+        """The ids of the instructions or pairs."""
+
+    @property
+    @abstractmethod
+    def size(self) -> str:
+        """How much there is to judge, in words."""
+
+    @property
+    @abstractmethod
+    def metrics(self) -> tuple[str, ...]:
+        """The figures that can rank a board, the default first."""
+
+    @property
+    @abstractmethod
+    def figures(self) -> tuple[str, ...]:
+        """Every figure that a result has."""
+
+    @property
+    @abstractmethod
+    def has_texts(self) -> bool:
+        """Whether there are texts to show a judge, here or upstream."""
+
+    @abstractmethod
+    def export(self) -> pd.DataFrame:
+        """The texts to judge."""
+
+    @property
+    def serves_texts(self) -> bool:
+        """Whether a board may hand out the texts."""
+        return self.has_texts and self.manifest.share_texts
+
+    @property
+    def needs_download(self) -> bool:
+        """Whether no scores can be measured until `download` has run."""
+        return self.source is not None and not self.source.is_downloaded(self.settings)
+
+    def download(self) -> None:
+        if self.source and self.needs_download:
+            self.source.download(self.settings)
+
+    def signature(self, judge: Judge | None = None) -> str:
+        prompt = f"|prompt:{judge.prompt}" if judge and judge.prompt else ""
+        return f"{self.name}@{self.digest}|method:{METHOD_VERSION}|resamples:{RESAMPLES}|seed:{SEED}{prompt}"
+
+    def reported(self) -> list[Result]:
+        """The figures that its paper gives."""
+        return reported_results(self.folder, self.figures)
+
+    def shipped(self) -> list[Result]:
+        """The results that come with the package, unless the benchmark or method has changed since."""
+        return [result for result in shipped_results(self.folder) if result.signature == self.signature()]

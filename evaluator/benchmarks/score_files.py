@@ -1,0 +1,48 @@
+"""Reads users' score files against a benchmark of either track."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.scores import Scores
+from evaluator.reading.columns import Fields
+from evaluator.reading.files import TableSource, read_table
+from evaluator.reading.judges import ReadOptions
+from evaluator.reading.table import Table
+
+
+def read_scores(track: Track, sources: Sequence[TableSource], options: ReadOptions) -> list[Scores]:
+    """The judges of some files. Files that name their judges are read as one table, since a judge may span them."""
+    track.benchmark.download()
+    problems: list[str] = []
+    judges: list[Scores] = []
+    joined: dict[tuple[str, ...], tuple[Table, str]] = {}
+
+    def report(error: InputError, name: str) -> None:
+        problems.extend(f"{name}: {problem}" if len(sources) > 1 else problem for problem in error.problems)
+
+    for number, source in enumerate(sources):
+        name = source.name if isinstance(source, Path) else options.fallback_name
+        try:
+            table = read_table(source, track.settings, options.vocabulary)
+            key = tuple(table.headers) if Fields(table, options.vocabulary).has("judge") else (str(number),)
+            joined[key] = (joined[key][0] + table, joined[key][1]) if key in joined else (table, name)
+        except InputError as error:
+            report(error, name)
+    stems = [
+        re.sub(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz|zip))+$", "", name, flags=re.I)
+        for _, name in joined.values()
+    ]
+    for number, ((table, name), stem) in enumerate(zip(joined.values(), stems, strict=True), 1):
+        fallback = (stem or options.fallback_name) + (f" ({number})" if stems.count(stem) > 1 else "")
+        try:
+            (fields := Fields(table, options.vocabulary)).check_choices()
+            judges += track.files.read(fields, dataclasses.replace(options, fallback_name=fallback))
+        except InputError as error:
+            report(error, name)
+    if problems:
+        raise InputError(*problems)
+    return judges

@@ -1,0 +1,88 @@
+"""A track's scores as a table: read from users' files by their rules, and from our own storage by its schema."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import TypeAdapter
+
+from evaluator.core.scores import Cause, Judge, Scores
+from evaluator.reading.columns import Fields
+from evaluator.reading.judges import ReadOptions
+from evaluator.stats.arrays import Ints
+
+_JUDGES = TypeAdapter(list[Judge])
+_CAUSE_LABELS: dict[Cause, str | None] = {cause: cause.label for cause in Cause} | {Cause.SCORED: None}
+_CAUSES = {label: cause for cause, label in _CAUSE_LABELS.items()}
+
+
+class ScoreFormat(ABC):
+    @abstractmethod
+    def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
+        """Every judge of a user's table, or an InputError with every problem."""
+
+    @abstractmethod
+    def to_columns(self, scores: Scores) -> dict[str, pa.Array]: ...
+
+    @abstractmethod
+    def from_columns(self, judge: Judge, table: pa.Table) -> Scores:
+        """The reverse of `to_columns`. Cells are matched by name, so it works after the benchmark has changed."""
+
+    @abstractmethod
+    def template(self) -> pd.DataFrame:
+        """Every cell to judge, with a blank for its score."""
+
+    @abstractmethod
+    def example(self) -> Scores:
+        """Real scores of no merit, for trying out a submission."""
+
+    def to_table(self, judges: Sequence[Scores]) -> pa.Table:
+        """A valid score file of these judges."""
+        tables = []
+        for scores in judges:
+            table, judge = pa.table(self.to_columns(scores)), scores.judge
+            who = {"judge": judge.name, "realization": judge.realization, "judge_prompt": judge.prompt}
+            for name, text in who.items():
+                table = _with_constant(table, name, text)
+            tables.append(table)
+        return pa.concat_tables(tables)
+
+    def pack(self, judges: Sequence[Scores], judge_id: str = "") -> bytes:
+        """Parquet with a row group per judge, and everything else known about the judges in its metadata."""
+        tables = [_with_constant(self.to_table([scores]), "judge_id", judge_id) for scores in judges]
+        metadata = {"judgeboard": _JUDGES.dump_json([scores.judge for scores in judges], exclude_defaults=True)}
+        packed = io.BytesIO()
+        with pq.ParquetWriter(packed, tables[0].schema.with_metadata(metadata), compression="zstd") as writer:
+            for table in tables:
+                writer.write_table(table, row_group_size=max(len(table), 1))
+        return packed.getvalue()
+
+    def unpack(self, packed: bytes) -> list[Scores]:
+        file = pq.ParquetFile(io.BytesIO(packed))
+        judges = _JUDGES.validate_json(file.schema_arrow.metadata[b"judgeboard"])
+        return [self.from_columns(judge, file.read_row_group(group)) for group, judge in enumerate(judges)]
+
+
+def cause_labels(causes: Ints) -> pa.Array:
+    """The `unscored` column: null for a scored cell."""
+    return pa.array(list(_CAUSE_LABELS.values()), pa.string()).take(pa.array(causes))
+
+
+def stored_causes(table: pa.Table) -> Ints:
+    causes: Ints = decoded(table["unscored"], _CAUSES.__getitem__, np.uint8)
+    return causes
+
+
+def decoded(column: pa.ChunkedArray, convert: Callable[[Any], object], dtype: type = np.int64) -> Any:
+    """A stored column of text as an array, converting each distinct text once."""
+    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return np.array([convert(text) for text in encoded.dictionary.to_pylist()], dtype)[encoded.indices.to_numpy()]
+
+
+def _with_constant(table: pa.Table, name: str, text: str | None) -> pa.Table:
+    return table.append_column(name, pa.repeat(pa.scalar(text, pa.string()), len(table)))

@@ -1,0 +1,136 @@
+"""A benchmark with its track's ways of using it: one small interface for each kind of caller."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import pandas as pd
+
+from evaluator.benchmarks.benchmark import Benchmark
+from evaluator.benchmarks.folder import Manifest
+from evaluator.benchmarks.score_format import ScoreFormat
+from evaluator.core.errors import InputError
+from evaluator.core.results import Result
+from evaluator.core.scores import Cause, Judge, Scores
+from evaluator.core.settings import EvaluatorSettings
+
+
+class Call(NamedTuple):
+    """One question to a judge. `fields` fill the prompt; `slot` tells the calls of one item apart."""
+
+    item: str
+    slot: str
+    fields: Mapping[str, str]
+
+
+Answers = Mapping[tuple[str, str], tuple[float | None, Cause]]  # by item and slot
+
+
+class Measurer(Protocol):
+    """Turns one judge's scores into its result."""
+
+    @property
+    def reference_lines(self) -> dict[str, float]:
+        """Values of the default metric to compare a judge with, by name."""
+
+    def measure(self, scores: Scores, *, diagnose: bool = True) -> Result: ...
+
+    def why_partial(self, scores: Scores) -> str | None:
+        """Why these scores cover too little for a rank. Quick, unlike `measure`."""
+
+    def baselines(self) -> list[Scores]: ...
+
+
+class Asker(Protocol):
+    """Says what to ask a judge, and turns its answers into scores."""
+
+    @property
+    def realizations(self) -> tuple[str, ...]: ...
+
+    def calls(self, realization: str, items: Sequence[str]) -> Iterator[Call]: ...
+
+    def call_count(self, realization: str) -> int:
+        """The calls of a full run, without a download."""
+
+    def texts_id(self, realization: str) -> str:
+        """Changes when stored replies no longer answer this benchmark's calls."""
+
+    def assemble(self, judge: Judge, answers: Answers) -> Scores: ...
+
+
+class Analyst(Protocol):
+    """Compares judges by their results."""
+
+    def compare(self, results: Sequence[Result]) -> dict[str, Any]: ...
+
+    def disagreements(self, first: Result, second: Result) -> dict[str, Any]:
+        """Where two judges differ, and who is right there."""
+
+
+class Systems(Protocol):
+    """What only a benchmark that ranks systems can do."""
+
+    @property
+    def upgrade_note(self) -> str | None:
+        """What a folder from an earlier release lacks, and how to get it."""
+
+    def gold_table(self) -> pd.DataFrame:
+        """Each system's human value."""
+
+    def system_table(self, result: Result) -> pd.DataFrame | None:
+        """A judge's score for each system under each aggregation, if it was measured on this benchmark."""
+
+    def check_own_system(self, name: str) -> None:
+        """Refuses a system that the benchmark does not have."""
+
+    def unscored_share(self, scores: Scores, *, partial: bool) -> tuple[float, str]:
+        """The largest share of blanks that could have bought a rank, and the system that has it."""
+
+    def best_panel(self, results: Sequence[Result]) -> dict[str, Any]:
+        """The search for the best combination of judges."""
+
+    def combine(self, members: Sequence[Scores]) -> dict[str, Any]:
+        """One combination of judges, measured."""
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    benchmark: Benchmark
+    files: ScoreFormat
+    measurer: Measurer
+    asker: Asker
+    analyst: Analyst
+    systems: Systems | None = None
+
+    @property
+    def name(self) -> str:
+        return self.benchmark.name
+
+    @property
+    def kind(self) -> str:
+        return self.manifest.track
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.benchmark.manifest
+
+    @property
+    def folder(self) -> Path:
+        return self.benchmark.folder
+
+    @property
+    def settings(self) -> EvaluatorSettings:
+        return self.benchmark.settings
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.benchmark.metrics
+
+    def signature(self, judge: Judge | None = None) -> str:
+        return self.benchmark.signature(judge)
+
+    def systems_for_panels(self) -> Systems:
+        if self.systems is None:
+            raise InputError("Panels combine rankings of systems. Choose a system-ranking benchmark.")
+        return self.systems

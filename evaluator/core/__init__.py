@@ -1,0 +1,1 @@
+"""What every part of the evaluator shares: scores, results, names, errors, settings and storage."""

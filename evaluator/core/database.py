@@ -1,0 +1,34 @@
+"""What the run file and the queue share: a versioned SQLite file with a table of named facts."""
+
+import json
+import sqlite3
+from abc import ABC, abstractmethod
+from typing import Any
+
+from evaluator.core.errors import check_format
+
+
+class Database(ABC):
+    @property
+    @abstractmethod
+    def _db(self) -> sqlite3.Connection: ...
+
+    def _prepare(self, tables: str, known: int, what: str) -> None:
+        """Gives a new file its tables, and refuses one that a later release wrote."""
+        check_format(found := self._db.execute("PRAGMA user_version").fetchone()[0], known, what)
+        if found < known:
+            self._db.executescript(f"""
+                PRAGMA journal_mode = WAL;
+                BEGIN IMMEDIATE;
+                CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+                {tables}
+                PRAGMA user_version = {known};
+                COMMIT;
+            """)
+
+    def fact(self, name: str, default: Any = None) -> Any:
+        row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else default
+
+    def record(self, name: str, value: object) -> None:
+        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))

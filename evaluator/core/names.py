@@ -1,0 +1,77 @@
+"""Names as people type them: cleaned for display, folded for matching."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+MAX_NAME_LENGTH = 120
+
+
+def clean(text: str) -> str:
+    """One line with single spaces, without control characters or the invisible marks that reorder text."""
+    if not (text.isascii() and text.isprintable()):
+        text = "".join(c for c in text if c.isspace() or unicodedata.category(c) not in ("Cc", "Cf", "Cs"))
+    return " ".join(text.split())
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of one name are equal."""
+    return unicodedata.normalize("NFKC", clean(text)).casefold()
+
+
+def letters_and_digits(text: str) -> str:
+    return re.sub(r"[\W_]+", "", fold(text))
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", fold(text)).strip("-")
+
+
+def quoted(text: str) -> str:
+    """Someone's text, short and safe enough for a message."""
+    shown = clean(text[:200])
+    return f"'{shown[:57]}...'" if len(shown) > 60 else f"'{shown}'"
+
+
+def listed(parts: Iterable[str], total: int, most: int = 12) -> str:
+    shown = [part for part, _ in zip(parts, range(most), strict=False)]
+    return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def model_id(name: str) -> str:
+    """The name that links one model's rows: no publisher, letter case, punctuation or quantisation."""
+    bare = re.sub(r"[\W_]+", "-", fold(name).rstrip("/").rsplit("/", 1)[-1]).strip("-")
+    return re.sub(r"^meta-(?=llama)|-fp8$", "", bare) or fold(name)
+
+
+class NameIndex:
+    """Finds known names, or their aliases, whatever their case and spacing."""
+
+    def __init__(self, names: Iterable[str], aliases: Mapping[str, Iterable[str]] | None = None) -> None:
+        self.names = list(names)
+        aliases = aliases or {}
+        self._positions = {fold(alias): at for at, name in enumerate(self.names) for alias in aliases.get(name, ())}
+        self._positions |= {fold(name): at for at, name in enumerate(self.names)}
+
+    def find(self, name: str) -> int:
+        """The name's position, or -1."""
+        return self._positions.get(fold(name), -1)
+
+    def find_loosely(self, name: str) -> int:
+        """As `find`, but also past a publisher's prefix and other punctuation, if only one name fits."""
+        if (exact := self.find(name)) >= 0:
+            return exact
+        wanted = model_id(name)
+        fitting = {at for known, at in self._positions.items() if model_id(known) == wanted}
+        return fitting.pop() if len(fitting) == 1 else -1
+
+    def nearest(self, name: str) -> str:
+        wanted = fold(name[:MAX_NAME_LENGTH])
+        dated = [known for known in self._positions if re.fullmatch(rf"{re.escape(wanted)}-[\d-]{{4,}}", known)]
+        closest = dated or difflib.get_close_matches(wanted, self._positions, n=1, cutoff=0)
+        return self.names[self._positions[closest[0]]]

@@ -1,0 +1,186 @@
+"""What evaluation gives: frozen results that carry their signature, ranked against each other in a report."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field, SkipValidation
+
+from evaluator.core.scores import Judge
+from evaluator.stats import resampling
+from evaluator.stats.arrays import Floats
+
+METHOD_VERSION = 1
+BASELINE = "A baseline: a simple rule for comparison, which takes no rank."
+
+
+class Estimate(BaseModel, frozen=True):
+    """A figure with its 95% interval, where it has one."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+def estimate(value: float, resampled: Floats | None = None) -> Estimate | None:
+    if np.isnan(value):
+        return None
+    low, high = (None if resampled is None else resampling.interval(resampled)) or (None, None)
+    return Estimate(value=value, low=low, high=high)
+
+
+def figure_fields(path: str) -> tuple[str, str, str]:
+    """The columns of a flat table that hold a figure and the ends of its interval."""
+    name = path.removeprefix("categories.").replace(".", "_")
+    return name, f"{name}_low", f"{name}_high"
+
+
+def verdict_of(low: float | None, high: float | None) -> str:
+    """What a difference's interval allows one to say."""
+    if low is None or high is None:
+        return "unknown"
+    return "gain" if low > 0 else "loss" if high < 0 else "unclear"
+
+
+class Group(IntEnum):
+    """Rows that cannot be compared are listed apart, in this order."""
+
+    RANKED = 0
+    UNRANKED = 1
+    REPORTED = 2
+    BASELINE = 3
+
+
+class Standing(NamedTuple):
+    rank: int | None = None
+    best: int | None = None
+    worst: int | None = None
+
+
+class Result(BaseModel, frozen=True, arbitrary_types_allowed=True):
+    """One judge, measured. Figures are keyed by their path in the JSON report, as in `tau.mean`."""
+
+    id: str = ""
+    judge: Judge
+    signature: str | None = None
+    reason: str | None = None
+    reported: bool = False
+    notes: tuple[str, ...] = ()
+    coverage: float | None = None
+    figures: dict[str, Estimate | None]
+    caveats: dict[str, str] = {}
+    hidden: tuple[str, ...] = ()
+    standings: dict[str, Standing] = {}
+    profile: dict[str, list[float | None]] = {}
+    system_scores: dict[str, list[float | None]] = {}  # by aggregation, in the order of the benchmark's systems
+    resamples: SkipValidation[dict[str, Any]] = Field(default={}, exclude=True, repr=False)
+    # Kept as text, since a board holds a thousand of these and a visitor opens one.
+    diagnostics_json: str = Field(default="{}", exclude=True, repr=False)
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        parsed: dict[str, Any] = json.loads(self.diagnostics_json)
+        return parsed
+
+    @property
+    def group(self) -> Group:
+        if self.reason is None:
+            return Group.RANKED
+        return Group.REPORTED if self.reported else Group.UNRANKED
+
+    def value(self, figure: str) -> float | None:
+        found = self.figures.get(figure)
+        return None if found is None else found.value
+
+    def standing(self, metric: str) -> Standing:
+        return self.standings.get(metric, Standing())
+
+    def to_dict(self, metric: str) -> dict[str, Any]:
+        """This judge's part of the JSON report, ranked by `metric`."""
+        rank, best, worst = self.standing(metric)
+        report: dict[str, Any] = self._identity() | {
+            "notes": [*self.judge.notes, *self.notes],
+            "rank": rank,
+            "rank_range": None if best is None else [best, worst],
+            "signature": self.signature,
+            "usage": self.judge.usage and self.judge.usage.model_dump(),
+        }
+        for path, figure in self.figures.items():
+            group, _, key = path.rpartition(".")
+            (report.setdefault(group, {}) if group else report)[key] = figure and figure.model_dump()
+        return report
+
+    def to_row(self, metric: str) -> dict[str, Any]:
+        """The same, flat, for a table."""
+        rank, best, worst = self.standing(metric)
+        row = {"rank": rank, "rank_best": best, "rank_worst": worst} | self._identity()
+        for path, figure in self.figures.items():
+            bounds = (figure.value, figure.low, figure.high) if figure else (None, None, None)
+            row |= dict(zip(figure_fields(path), bounds, strict=True))
+        return row
+
+    def _identity(self) -> dict[str, Any]:
+        return {
+            "name": self.judge.name,
+            "model_id": self.judge.model_id,
+            "realization": self.judge.realization,
+            "ranked": self.reason is None,
+            "reason": self.reason,
+            "coverage": self.coverage,
+        }
+
+
+AnyResult = TypeVar("AnyResult", bound=Result)
+
+
+def with_standings(results: Sequence[AnyResult], metrics: Sequence[str]) -> list[AnyResult]:
+    """The results with a rank and rank range under each metric, best first by the first, unranked ones last."""
+    standings: list[dict[str, Standing]] = [{} for _ in results]
+    for metric in metrics:
+        field = [at for at, each in enumerate(results) if each.reason is None and each.value(metric) is not None]
+        ranks = resampling.competition_ranks(np.array([results[at].value(metric) for at in field], float))
+        for at, rank in zip(field, ranks.tolist(), strict=True):
+            standings[at][metric] = Standing(rank)
+        if sampled := [at for at in field if metric in results[at].resamples]:
+            beats = resampling.beats(np.array([results[at].resamples[metric] for at in sampled]))
+            for at, lost, won in zip(sampled, beats.sum(axis=0).tolist(), beats.sum(axis=1).tolist(), strict=True):
+                standings[at][metric] = Standing(standings[at][metric].rank, 1 + lost, len(field) - won)
+
+    def position(result: Result) -> tuple[int, float, str, str]:
+        value, judge = result.value(metrics[0]), result.judge
+        return result.group, np.inf if value is None else -value, judge.name, judge.realization or ""
+
+    placed = (each.model_copy(update={"standings": found}) for each, found in zip(results, standings, strict=True))
+    return sorted(placed, key=position)
+
+
+def results_frame(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """Rows from `Result.to_row`, with column types that do not depend on which values are blank."""
+    frame = pd.DataFrame(list(rows))
+    text = ("id", "name", "model_id", "realization", "reason", "origin", "submitter", "link", "licence", "family")
+    types = dict.fromkeys(text, "str") | dict.fromkeys(("rank", "rank_best", "rank_worst"), "Int64")
+    types |= dict.fromkeys(("ranked", "open_weights"), "boolean")
+    return frame.astype({column: types.get(column, "float64") for column in frame.columns})
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """The judges of one benchmark, best first."""
+
+    benchmark: str
+    signature: str
+    _metric: str
+    _results: tuple[Result, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report."""
+        judges = [result.to_dict(self._metric) for result in self._results]
+        return {"benchmark": self.benchmark, "signature": self.signature, "judges": judges}
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per judge."""
+        return results_frame([result.to_row(self._metric) for result in self._results])

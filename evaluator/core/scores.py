@@ -1,0 +1,95 @@
+"""One judge's scores on one benchmark: what a file and an endpoint run both end in."""
+
+import hashlib
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from pydantic import BaseModel
+
+from evaluator.core import names
+from evaluator.stats.arrays import Floats, Ints
+
+
+class Cause(IntEnum):
+    """Why a cell is unscored. Run files store the numbers, so add new causes at the end."""
+
+    SCORED = 0
+    ABSENT = 1
+    BLANK = 2
+    UNREADABLE = 3
+    RAN_OUT_OF_TOKENS = 4
+    PROMPT_TOO_LONG = 5
+    NEITHER_YES_NOR_NO = 6
+    REFUSED = 7
+    CALL_FAILED = 8
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+class Usage(BaseModel, frozen=True):
+    """What an endpoint run took. `cost` is in the currency of the prices given; `latency` is mean seconds a call."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
+    latency: float | None = None
+    cut_prompts: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+class Judge(BaseModel, frozen=True):
+    """Who scored, and how."""
+
+    name: str
+    realization: str | None = None
+    model: str | None = None
+    version_unknown: bool = False  # its source names a model, but not which version
+    own_system: str | None = None
+    size: float | None = None  # billions of parameters
+    open_weights: bool | None = None
+    prompt: str | None = None
+    template: str | None = None
+    sent: dict[str, str | float | int] = {}
+    usage: Usage | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def model_id(self) -> str:
+        return names.model_id(self.model or self.name)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} · {self.realization}" if self.realization else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """`values` and `causes` have a row per item of the benchmark, and columns that its track defines."""
+
+    judge: Judge
+    values: Floats
+    causes: Ints
+
+    @classmethod
+    def of(cls, judge: Judge, values: Floats) -> "Scores":
+        return cls(judge, values, np.where(np.isnan(values), Cause.ABSENT, Cause.SCORED).astype(np.uint8))
+
+    def described(self, **changes: object) -> "Scores":
+        return Scores(self.judge.model_copy(update=changes), self.values, self.causes)
+
+    @property
+    def digest(self) -> str:
+        canonical = np.nan_to_num(self.values, nan=np.inf) + 0.0
+        return hashlib.sha256(canonical.astype("<f8").tobytes()).hexdigest()[:16]
+
+
+def unscored_by_cause(causes: Ints) -> dict[str, int]:
+    counts = np.bincount(causes.ravel(), minlength=len(Cause))
+    return {cause.label: int(counts[cause]) for cause in Cause if cause and counts[cause]}

@@ -1,0 +1,140 @@
+"""The run file: every reply, stored in SQLite as it arrives, so that no call is paid for twice."""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from evaluator.benchmarks.track import Answers, Call
+from evaluator.core.database import Database
+from evaluator.core.errors import InputError
+from evaluator.core.scores import Cause, Usage
+
+FORMAT = 1
+_TABLES = """
+    CREATE TABLE IF NOT EXISTS cells (
+        item TEXT, slot TEXT, value REAL, cause INTEGER NOT NULL, prompt_tokens INTEGER, completion_tokens INTEGER,
+        seconds REAL, cut INTEGER, raw TEXT, PRIMARY KEY (item, slot));
+"""
+_PORTABLE = ("item", "slot", "value", "cause", "prompt_tokens", "completion_tokens", "seconds", "cut")
+
+
+class Reply(NamedTuple):
+    value: float | None
+    cause: Cause
+    raw: str = ""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cut: bool = False
+    seconds: float = 0.0
+
+
+class RunFile(Database):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._prepare(_TABLES, FORMAT, str(path))
+            self._db.execute("PRAGMA synchronous = NORMAL")
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"The run file {path} cannot be opened ({error}). Check its folder, or move it away."
+            ) from None
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, isolation_level=None, timeout=30)
+
+    def close(self) -> None:
+        self._db.close()
+
+    @classmethod
+    @contextmanager
+    def exclusive(cls, path: Path) -> Iterator["RunFile"]:
+        try:
+            with FileLock(path.with_name(f".{path.name}.lock"), timeout=0), closing(cls(path)) as store:
+                yield store
+        except Timeout:
+            raise InputError(f"Another run is using {path}. Wait for it, or write somewhere else.") from None
+
+    def begin(self, identity: dict[str, Any], token_limit: int) -> None:
+        """Refuses to mix two judges' cells, and forgets those that are worth asking for again."""
+        earlier = self.fact("identity") or identity
+        if changed := [name for name in identity if earlier.get(name) != identity[name]]:
+            if self.any_scored():
+                raise InputError(
+                    f"{self.path.name} holds a run with another {' and '.join(changed)}. "
+                    "Repeat those settings to resume it, or write somewhere else."
+                )
+            self._db.execute("DELETE FROM cells")
+        more_tokens = token_limit > (self.fact("token_limit") or token_limit)
+        self.forget(Cause.CALL_FAILED, *([Cause.RAN_OUT_OF_TOKENS] if more_tokens else []))
+        self.record("identity", identity)
+        self.record("token_limit", token_limit)
+
+    def forget(self, *causes: Cause) -> None:
+        self._db.executemany("DELETE FROM cells WHERE cause = ?", [(cause,) for cause in causes])
+
+    def add(self, call: Call, reply: Reply) -> None:
+        cell = (reply.value, reply.cause, reply.prompt_tokens, reply.completion_tokens, reply.seconds, reply.cut)
+        self._db.execute(
+            "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (call.item, call.slot, *cell, reply.raw)
+        )
+
+    def __len__(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM cells").fetchone()[0])
+
+    def any_scored(self) -> bool:
+        return self._db.execute("SELECT 1 FROM cells WHERE cause = 0 LIMIT 1").fetchone() is not None
+
+    def answers(self) -> Answers:
+        rows = self._db.execute("SELECT item, slot, value, cause FROM cells")
+        return {(item, slot): (value, Cause(cause)) for item, slot, value, cause in rows}
+
+    def raw(self, item: str, slot: str) -> str:
+        row = self._db.execute("SELECT raw FROM cells WHERE item = ? AND slot = ?", (item, slot)).fetchone()
+        return (row and row[0]) or ""
+
+    def usage(self) -> Usage:
+        query = "SELECT count(*), total(prompt_tokens), total(completion_tokens), avg(nullif(seconds, 0)), total(cut)"
+        calls, prompt_tokens, completion_tokens, latency, cut = self._db.execute(f"{query} FROM cells").fetchone()
+        return Usage(
+            calls=calls,
+            prompt_tokens=prompt_tokens,
+            completion_tokens=completion_tokens,
+            latency=latency,
+            cut_prompts=cut,
+        )
+
+    def checkpoint(self) -> bytes:
+        """Everything needed to resume elsewhere, as Parquet. Raw replies stay behind."""
+        rows = self._db.execute(f"SELECT {', '.join(_PORTABLE)} FROM cells ORDER BY item, slot").fetchall()
+        table = pa.table({name: [row[at] for row in rows] for at, name in enumerate(_PORTABLE)})
+        facts = dict(self._db.execute("SELECT name, value FROM facts").fetchall())
+        pq.write_table(table.replace_schema_metadata(facts), out := io.BytesIO(), compression="zstd")
+        return out.getvalue()
+
+    def merge(self, checkpoint: bytes) -> None:
+        table = pq.read_table(io.BytesIO(checkpoint))
+        facts = {name.decode(): value.decode() for name, value in (table.schema.metadata or {}).items()}
+        if self.fact("identity") not in (None, json.loads(facts.get("identity", "null"))):
+            return
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._db.executemany("INSERT OR IGNORE INTO facts VALUES (?, ?)", facts.items())
+            rows = zip(*(table[name].to_pylist() for name in _PORTABLE), strict=True)
+            self._db.executemany("INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
+
+
+def tokens_spent(run_file: Path) -> int:
+    if not run_file.exists():
+        return 0
+    with closing(RunFile(run_file)) as store:
+        return store.usage().tokens

@@ -1,0 +1,42 @@
+"""The two calls that a judge is asked for each pair, and its answers as verdicts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evaluator.benchmarks.track import Answers, Call
+from evaluator.core.realizations import SINGLE_RESPONSE
+from evaluator.core.scores import Cause, Judge, Scores
+from evaluator.pairs.benchmark import PairBenchmark
+from evaluator.pairs.verdict_files import from_single_scores
+
+
+@dataclass(frozen=True)
+class PairsAsker:
+    benchmark: PairBenchmark
+    realizations = ("vanilla", "solve_first", *SINGLE_RESPONSE)
+
+    def calls(self, realization: str, items: Sequence[str]) -> Iterator[Call]:
+        for item in items:
+            pair = self.benchmark.pairs[self.benchmark.ids.find(item)]
+            orders = {"A": (pair.response_a, pair.response_b), "B": (pair.response_b, pair.response_a)}
+            for slot, (first, second) in orders.items():
+                if realization in SINGLE_RESPONSE:
+                    yield Call(item, slot, {"instruction": pair.question, "response": first})
+                else:
+                    yield Call(item, slot, {"instruction": pair.question, "response_a": first, "response_b": second})
+
+    def call_count(self, realization: str) -> int:
+        return 2 * self.benchmark.pair_count
+
+    def texts_id(self, realization: str) -> str:
+        return self.benchmark.digest
+
+    def assemble(self, judge: Judge, answers: Answers) -> Scores:
+        cells = [[answers.get((item, slot), (None, Cause.ABSENT)) for slot in "AB"] for item in self.benchmark.items]
+        values = np.array([[value for value, _ in row] for row in cells], float)
+        causes = np.array([[cause for _, cause in row] for row in cells], np.uint8)
+        if judge.realization in SINGLE_RESPONSE:
+            return from_single_scores(judge, values, causes.max(axis=1))
+        return Scores(judge, np.column_stack([np.sign(values), np.full(values.shape, np.nan)]), causes)

@@ -1,0 +1,135 @@
+"""A system-ranking benchmark: instructions, systems, their gold, and what is known of the responses."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evaluator.benchmarks.benchmark import Benchmark
+from evaluator.benchmarks.folder import Manifest
+from evaluator.benchmarks.source import DataSource, RatedSource, ResponseSource
+from evaluator.benchmarks.texts import FEATURES, Texts
+from evaluator.core.errors import InputError
+from evaluator.core.names import NameIndex, counted, fold, listed
+from evaluator.core.results import Result
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking.figures import AGREEMENT_METRICS, TAU_METRICS, bias_caveat
+from evaluator.ranking.gold import Gold, read_text_csv
+from evaluator.stats.arrays import Bools, Floats
+from evaluator.stats.calibration import BetaFit
+
+HUMAN_SCORES = "human_scores.parquet"
+
+
+class SystemBenchmark(Benchmark):
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
+    ) -> None:
+        super().__init__(folder, manifest, settings, source)
+        self.gold = Gold.read(folder, manifest.gold_kind or "order")
+        self.instructions = NameIndex(read_text_csv(folder / "instructions.csv")["instruction_id"])
+        self.systems = NameIndex(self.gold.systems, self.gold.aliases)
+        self.shape = len(self.instructions.names), len(self.gold.systems)
+        self.features: Floats | None = None  # feature x instruction x system
+        self.answered: Bools = np.ones(self.shape, bool)
+        if (folder / "features.parquet").exists():
+            self.features = self._grid(pd.read_parquet(folder / "features.parquet"), FEATURES)
+            self.answered = ~np.isnan(self.features[0])
+
+    @cached_property
+    def digest(self) -> str:
+        gold = self.gold
+        names = [list(map(fold, self.instructions.names)), list(map(fold, gold.systems)), gold.kind]
+        content = hashlib.sha256(json.dumps(names).encode())
+        in_folder = self.human_scores if self.manifest.human_scores == "folder" else None
+        for array in (gold.ratings, gold.low, gold.high, gold.wins, self.features, in_folder):
+            if array is not None:
+                content.update(np.nan_to_num(np.round(array, 6) + 0.0, nan=-1).astype("<f8").tobytes())
+        if self.source and self.manifest.human_scores == "upstream":
+            content.update(self.source.upstream.revision.encode())
+        return content.hexdigest()[:12]
+
+    @cached_property
+    def human_scores(self) -> Floats | None:
+        """People's score of each response, where they rated single ones. Downloads them if they live upstream."""
+        if self.manifest.human_scores == "folder":
+            return self._grid(pd.read_parquet(self.folder / HUMAN_SCORES), ["score"])[0, ...]
+        if self.manifest.human_scores == "upstream" and isinstance(self.source, RatedSource):
+            return self._grid(self.source.rated_responses(self.settings), ["score"])[0, ...]
+        return None
+
+    @cached_property
+    def beta_fit(self) -> BetaFit | None:
+        return None if self.gold.shares is None else BetaFit(self.gold.shares)
+
+    @property
+    def items(self) -> list[str]:
+        return self.instructions.names
+
+    @property
+    def size(self) -> str:
+        instructions, systems = self.shape
+        return f"{counted(systems, 'system')} × {counted(instructions, 'instruction')}"
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return (*TAU_METRICS, *AGREEMENT_METRICS) if self.manifest.human_scores else TAU_METRICS
+
+    @property
+    def figures(self) -> tuple[str, ...]:
+        return (*self.metrics, "decisiveness", "bias")
+
+    @property
+    def needs_download(self) -> bool:
+        return self.manifest.human_scores == "upstream" and super().needs_download
+
+    @property
+    def serves_texts(self) -> bool:
+        return self.source is not None or super().serves_texts
+
+    def reported(self) -> list[Result]:
+        rows = super().reported()
+        return [row.model_copy(update={"caveats": bias_caveat(row.figures["decisiveness"])}) for row in rows]
+
+    def export(self) -> pd.DataFrame:
+        return self.texts().to_frame()
+
+    @property
+    def has_texts(self) -> bool:
+        return self.manifest.upstream is not None or (self.folder / "texts.parquet").exists()
+
+    def texts(self) -> Texts:
+        """Downloads them first, if they live upstream."""
+        if not self.has_texts:
+            raise InputError(
+                f"{self.name} holds no texts. Create it again with --responses, with an instruction column."
+            )
+        if not isinstance(self.source, ResponseSource):
+            return Texts.from_frame(pd.read_parquet(self.folder / "texts.parquet"))
+        texts = self.source.texts(self.gold.systems, self.settings)
+        lengths = np.array(
+            [
+                [len(texts.responses.get((item, name), "")) for name in self.gold.systems]
+                for item in self.instructions.names
+            ]
+        )
+        if self.features is not None and (changed := np.argwhere(lengths != np.nan_to_num(self.features[0]))).size:
+            systems = sorted({self.gold.systems[system] for _, system in changed})
+            raise InputError(
+                f"The answers of {listed(systems, len(systems), most=3)} do not have the lengths that {self.name} "
+                "ships. Delete that copy of them, or refresh the mirror from the pinned revision."
+            )
+        return texts
+
+    def _grid(self, features: pd.DataFrame, names: Sequence[str]) -> Floats:
+        """Columns of a table with a row a response, each as instructions x systems."""
+        grid = np.full((len(names), *self.shape), np.nan)
+        rows = pd.Index(self.instructions.names).get_indexer(pd.Index(features["instruction_id"]))
+        columns = pd.Index(self.gold.systems).get_indexer(pd.Index(features["system"]))
+        known = (rows >= 0) & (columns >= 0)
+        grid[:, rows[known], columns[known]] = features[list(names)].to_numpy(float)[known].T
+        return grid

@@ -1,0 +1,241 @@
+"""Writes a system-ranking benchmark folder from a team's own files."""
+
+import dataclasses
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evaluator.benchmarks import folder as folders
+from evaluator.benchmarks.texts import Texts, is_response
+from evaluator.core.errors import InputError
+from evaluator.core.names import MAX_NAME_LENGTH, NameIndex, clean, counted, fold, listed, quoted
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking.benchmark import HUMAN_SCORES, SystemBenchmark
+from evaluator.ranking.gold import Gold
+from evaluator.ranking.gold_files import Labels, cell_labels, read_gold
+from evaluator.reading.cells import long_cells
+from evaluator.reading.columns import Fields, Vocabulary
+from evaluator.reading.files import TableSource, read_table
+from evaluator.reading.judges import drop_repeats, require_flat
+from evaluator.stats.resampling import MIN_SYSTEMS_FOR_INTERVALS
+
+GOLD_WORDS = {
+    "ratings": "human ratings on the Elo scale",
+    "order": "a human ordering of the systems",
+    "scores": "each system's mean human score",
+    "battles": "Bradley-Terry ratings from human battles",
+}
+
+
+def create(
+    folder: Path,
+    gold_source: TableSource,
+    settings: EvaluatorSettings,
+    vocabulary: Vocabulary,
+    *,
+    scores: TableSource | None = None,
+    responses: TableSource | None = None,
+    base: str | None = None,
+    name: str | None = None,
+    title: str | None = None,
+    anchor: str | None = None,
+    hard_english: bool = False,
+    about: folders.About | None = None,
+) -> list[str]:
+    """Returns notes on what was read and left out."""
+    folders.check_vacant(folder)
+    name = folders.benchmark_name(folder, name)
+    items_source = scores if responses is None else responses
+    if (base is None) == (items_source is None):
+        raise InputError("Say where the instructions come from: --responses or --scores, or else --from a benchmark.")
+    notes: list[str] = []
+    headers: list[str] = []
+    with _naming(gold_source, "gold"):
+        gold = read_gold(gold_source, settings, vocabulary, notes, hard_english=hard_english, headers=headers)
+    parent, texts = None, None
+    if items_source is None:
+        parent = _parent(base or "", settings)
+        instructions, systems = parent.instructions.names, parent.systems
+    else:
+        with _naming(items_source, "scores" if responses is None else "responses"):
+            fields = Fields(read_table(items_source, settings, vocabulary), vocabulary)
+            instructions, system_names, texts = _items(fields, settings, notes, with_texts=responses is not None)
+        systems = NameIndex(system_names)
+        headers += fields.table.headers
+    vocabulary.check_choices(list(dict.fromkeys(headers)))
+    gold = _match(gold, systems, parent.gold.aliases if parent else {}, notes)
+    human_scores = _human_scores(gold, instructions, notes)
+    manifest = folders.Manifest(
+        **_about(about or folders.About(), parent).model_dump(),
+        name=name,
+        track="ranking",
+        title=clean(title or name)[:MAX_NAME_LENGTH],
+        gold=GOLD_WORDS[gold.kind],
+        gold_kind=gold.kind,
+        anchor=_anchor(anchor, parent.manifest.anchor if parent else None, gold),
+        upstream=parent.manifest.upstream if parent else None,
+        human_scores=None if human_scores is None else "folder",
+    )
+    with folders.new_folder(folder, manifest) as draft:
+        gold.write(draft)
+        if human_scores is not None:
+            human_scores.to_parquet(draft / HUMAN_SCORES, index=False)
+        pd.DataFrame({"instruction_id": instructions}).to_csv(draft / "instructions.csv", index=False)
+        if texts:
+            kept = Texts(
+                texts.instructions, {at: text for at, text in texts.responses.items() if at[1] in gold.systems}
+            )
+            kept.features().to_parquet(draft / "features.parquet", index=False)
+            if all(kept.instructions.values()):
+                kept.to_frame().to_parquet(draft / "texts.parquet", index=False)
+            else:
+                notes.append(
+                    "Some instruction texts are missing, so endpoints cannot be run. Add an instruction column."
+                )
+        if parent:
+            for file in ("features.parquet", "texts.parquet", *(["reported.csv"] if name == parent.name else [])):
+                if (parent.folder / file).exists():
+                    shutil.copyfile(parent.folder / file, draft / file)
+    size = f"{counted(len(instructions), 'instruction')} and {len(gold.systems)} systems"
+    notes.append(f"{name} has {size}. Its gold is {manifest.gold}.")
+    if len(gold.systems) < MIN_SYSTEMS_FOR_INTERVALS:
+        notes.append(f"With under {MIN_SYSTEMS_FOR_INTERVALS} systems, tau will have no intervals or rank ranges.")
+    return notes
+
+
+@contextmanager
+def _naming(source: TableSource, role: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        where = source.name if isinstance(source, Path) else role
+        raise InputError(*(f"{where}: {problem}" for problem in error.problems)) from None
+
+
+def _parent(base: str, settings: EvaluatorSettings) -> SystemBenchmark:
+    manifest = folders.read_manifest(folder := folders.locate(base))
+    if manifest.track != "ranking":
+        raise InputError(f"{manifest.name} ranks no systems, so it has no gold to replace. Try --from arena-hard.")
+    return SystemBenchmark(folder, manifest, settings, source=None)
+
+
+def _about(given: folders.About, parent: SystemBenchmark | None) -> folders.About:
+    """A new gold keeps what is said of the texts, and the criterion, so that runs on them still resume."""
+    inherited = {}
+    if parent:
+        inherited = parent.manifest.model_dump(include={"task", "language", "criterion", "licence", "citation", "url"})
+    chosen = given.model_dump(exclude_defaults=True)
+    return folders.About(**inherited | {"rated": given.criterion} | chosen)
+
+
+def _human_scores(gold: Gold, instructions: list[str], notes: list[str]) -> pd.DataFrame | None:
+    """People's scores of the benchmark's own responses, one a row."""
+    if gold.response_scores is None:
+        return None
+    index = NameIndex(instructions)
+    positions = np.array([index.find(name) for name in gold.response_scores.index])
+    if unknown := int((positions < 0).sum()):
+        notes.append(
+            f"People's scores on {counted(unknown, 'instruction')} that the benchmark lacks count in its gold, "
+            "but not in agreement answer by answer."
+        )
+    known = gold.response_scores[positions >= 0].to_numpy()
+    rows, columns = np.nonzero(~np.isnan(known))
+    if not rows.size:
+        return None
+    ids = np.array(instructions, object)[positions[positions >= 0]]
+    systems = np.array(gold.systems, object)
+    return pd.DataFrame({"instruction_id": ids[rows], "system": systems[columns], "score": known[rows, columns]})
+
+
+def _items(
+    fields: Fields, limits: EvaluatorSettings, notes: list[str], *, with_texts: bool
+) -> tuple[list[str], list[str], Texts | None]:
+    table = fields.table
+    cells = long_cells(fields, "response" if with_texts else "score", limits)
+    items, systems = cell_labels(table, cells, limits, "The file")
+    texts = None
+    if with_texts:
+        require_flat(table, cells.values, "response", cells.rows)
+        item_of = items.codes[cells.rows]
+
+        def cell(at: int) -> tuple[str, str]:
+            return items.names[item_of[at]], systems.names[systems.codes[at]]
+
+        kept, repeats = drop_repeats(
+            table,
+            cells.rows,
+            item_of * len(systems.names) + systems.codes,
+            cells.values.codes.astype(float),
+            lambda at: f"the response of {quoted(cell(at)[1])} to {quoted(cell(at)[0])}",
+            judges=False,
+        )
+        notes += repeats
+        responses = {cell(at): text for at in kept.tolist() if is_response(text := cells.values[at])}
+        texts = Texts(_instruction_texts(fields, items), responses)
+    table.findings.raise_problems()
+    notes += table.findings.notes
+    answering = systems.names if texts is None else sorted({system for _, system in texts.responses}, key=fold)
+    return items.names, answering, texts
+
+
+def _instruction_texts(fields: Fields, items: Labels) -> dict[str, str]:
+    instructions = dict.fromkeys(items.names, "")
+    if column := fields.get("instruction"):
+        require_flat(fields.table, column, "instruction")
+        rows = np.flatnonzero(column.map(lambda text: bool(text.strip()), bool))
+        wording = pd.factorize(np.array([fold(text) for text in column.distinct()], object))[0][column.codes[rows]]
+        firsts, _ = drop_repeats(
+            fields.table,
+            rows,
+            items.codes[rows],
+            wording.astype(float),
+            lambda at: f"the text of instruction {quoted(items.names[items.codes[rows[at]]])}",
+            judges=False,
+        )
+        instructions |= {items.names[items.codes[row]]: column[row] for row in rows[firsts].tolist()}
+    return instructions
+
+
+def _match(gold: Gold, systems: NameIndex, aliases: dict[str, tuple[str, ...]], notes: list[str]) -> Gold:
+    """The gold of the systems that have both a gold value and responses, under the responses' names."""
+    rated = NameIndex(gold.systems, gold.aliases)
+    found: dict[int, str] = {}
+    for find in (rated.find, rated.find_loosely):
+        for name in systems.names:
+            at = next((at for each in (name, *aliases.get(name, ())) if (at := find(each)) >= 0), -1)
+            if at >= 0 and at not in found and name not in found.values():
+                found[at] = name
+                if fold(name) != fold(gold.systems[at]):
+                    notes.append(f"Took the gold's {quoted(gold.systems[at])} to be {quoted(name)}.")
+    if unrated := [name for name in systems.names if name not in found.values()]:
+        shown = (f"{quoted(name)} (nearest: {quoted(rated.nearest(name))})" for name in unrated if rated.names)
+        notes.append(f"Left out {counted(len(unrated), 'system')} without gold: {listed(shown, len(unrated))}.")
+    if len(found) < len(gold.systems):
+        notes.append(f"Left out the gold of {counted(len(gold.systems) - len(found), 'system')} without responses.")
+    if len(found) < 3:
+        raise InputError(f"Only {len(found)} systems have both gold and responses, and ranking needs three.", *notes)
+    if len(longest := max(found.values(), key=len)) > MAX_NAME_LENGTH:
+        raise InputError(f"The system name {quoted(longest)} is over {MAX_NAME_LENGTH} characters long. Shorten it.")
+    if np.ptp(gold.ratings[list(found)]) == 0:
+        raise InputError("Every system has the same gold value, so there is no ranking to match. Check the column.")
+    order = sorted(found, key=lambda at: fold(found[at]))
+    matched = gold.among(order, [found[at] for at in order])
+    merged = {name: tuple(dict.fromkeys(own + aliases.get(name, ()))) for name, own in matched.aliases.items()}
+    return dataclasses.replace(matched, aliases=merged)
+
+
+def _anchor(chosen: str | None, inherited: str | None, gold: Gold) -> str:
+    """By default the middle system, since an anchor far above or below the rest tells them apart badly."""
+    systems = NameIndex(gold.systems, gold.aliases)
+    if (at := systems.find(chosen or inherited or "")) >= 0:
+        return gold.systems[at]
+    if chosen:
+        raise InputError(
+            f"The anchor {quoted(chosen)} is not a system here. The nearest is {quoted(systems.nearest(chosen))}."
+        )
+    return gold.systems[int(np.argsort(gold.ratings, kind="stable")[len(gold.systems) // 2])]

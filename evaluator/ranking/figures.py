@@ -1,0 +1,17 @@
+"""The names of this track's figures, and when one is not to be trusted."""
+
+from evaluator.core.results import Estimate
+from evaluator.stats import aggregation, calibration
+
+TAU_METRICS = tuple(f"tau.{name}" for name in aggregation.AGGREGATIONS)
+AGREEMENT_METRICS = ("agreement.pair_accuracy", "agreement.spearman")
+
+
+def bias_caveat(decisiveness: Estimate | None, *, is_preview: bool = False) -> dict[str, str]:
+    if is_preview:
+        return {"bias": "Hidden for a preview: with few instructions, sampling noise swamps bias."}
+    if decisiveness and decisiveness.value < 1:
+        return {"bias": "This judge is less decisive than people, and even a random judge gets a low bias."}
+    if decisiveness and decisiveness.value > 0.999 * calibration.MAX_DECISIVENESS:
+        return {"bias": "Decisiveness is at its upper bound, so the curve that bias is measured from is unreliable."}
+    return {}

@@ -1,0 +1,178 @@
+"""Reads a gold in any of its forms, recognised by its columns."""
+
+import itertools
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from evaluator.core.errors import InputError
+from evaluator.core.names import fold, letters_and_digits, quoted
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking.battles import BattleCounter
+from evaluator.ranking.gold import Gold, GoldKind
+from evaluator.reading.cells import Cells, long_cells
+from evaluator.reading.columns import Fields, Vocabulary
+from evaluator.reading.files import TableSource, read_parts, read_table
+from evaluator.reading.judges import drop_repeats, number_reader, require_filled, require_flat, spellings
+from evaluator.reading.table import Column, Findings, Table
+from evaluator.stats.aggregation import pair_wins
+from evaluator.stats.arrays import Ints, mean_of_defined, ratio
+
+FORMS = (
+    "system, rating (Elo scale); system, score; system, rank; instruction_id, system, score; "
+    "model_a, model_b, winner; or model_a, model_b, wins_a, wins_b, ties"
+)
+MIN_ELO = 100
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of names, with equal spellings merged, sorted so that row order does not matter."""
+
+    codes: Ints
+    names: list[str]
+
+    @classmethod
+    def of(cls, table: Table, column: Column, what: str, rows: Ints | None = None) -> "Labels":
+        require_flat(table, column, what, rows)
+        codes, names = spellings(column)
+        if "" in names:
+            blank = np.flatnonzero(codes == names.index(""))
+            require_filled(table, blank if rows is None else rows[blank], what)
+        # Nothing lists the instructions yet, so a spreadsheet's last line would become one.
+        if what == "instruction id" and fold(names[codes[-1]]) in SUMMARIES and (codes == codes[-1]).sum() == 1:
+            table.findings.problems.append(
+                f"{table.where(len(table) - 1)}: {quoted(names[codes[-1]])} looks like a summary of the rows above. "
+                "Drop the row, or give it another id."
+            )
+        order = sorted(range(len(names)), key=lambda at: fold(names[at]))
+        return cls(np.argsort(order)[codes], [names[at] for at in order])
+
+
+def read_gold(
+    source: TableSource,
+    limits: EvaluatorSettings,
+    vocabulary: Vocabulary,
+    notes: list[str],
+    *,
+    hard_english: bool = False,
+    headers: list[str] | None = None,
+) -> Gold:
+    """Adds to `notes` what it left out, and to `headers` the columns that it saw."""
+    headers = [] if headers is None else headers
+    findings = Findings()
+    # Battles are only counted, so no size limit applies to them.
+    parts = read_parts(
+        source, limits.model_copy(update={"max_unpacked_mb": np.inf, "max_rows": 10**15}), vocabulary, findings
+    )
+    first = list(itertools.islice(parts, 1))
+    if first and Fields(Table(first, findings), vocabulary).has("model_a", "model_b"):
+        headers += first[0].cells.column_names
+        counter = BattleCounter(limits, hard_english=hard_english)
+        for part in itertools.chain(first, parts):
+            counter.add(Fields(Table([part], findings), vocabulary))
+            findings.raise_problems()
+        findings.raise_problems()
+        notes += findings.notes
+        return counter.gold(notes)
+    parts.close()
+    if hard_english:
+        raise InputError("--hard-english filters Arena's battle log, and this gold holds no battles. Drop it.")
+    fields = Fields(read_table(source, limits, vocabulary), vocabulary)
+    headers += fields.table.headers
+    per_response = fields.has("instruction_id") or not fields.has("system")
+    if per_response and fields.has("system") and letters_and_digits(fields.header("instruction_id") or "") == "id":
+        per_response = len(fields["system"].texts) < len(fields.table)  # else `id` only numbers the rows
+    gold = _per_response(fields, limits, notes) if per_response else _per_system(fields, limits, notes)
+    notes += fields.table.findings.notes
+    return gold
+
+
+def _per_system(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> Gold:
+    table, reader = fields.table, number_reader(fields.table)
+    forms = sorted(("rating", "score", "rank"), key=lambda name: not fields.is_chosen(name))
+    field = next((name for name in forms if fields.has(name)), None)
+    if field is None:
+        raise InputError(f"The gold's columns ({fields.shown}) fit no known form. Use {FORMS}.")
+    systems = Labels.of(table, fields["system"], "system")
+    if len(systems.names) > limits.max_systems:
+        raise limits.over_limit("max_systems", "The gold")
+    values = reader.read(fields[field], field) * (-1 if field == "rank" else 1)
+    if field == "rating" and (values > MIN_ELO).any():
+        column = fields[field]
+        table.findings.add(
+            np.flatnonzero(column.map(lambda text: bool(re.fullmatch(r"[1-9]\.\d{3}", text.strip())), bool)),
+            lambda row: f"{table.where(row)}: the rating {quoted(column[row])} looks like thousands. Drop the point.",
+        )
+    low, high = np.full((2, len(table)), np.nan)
+    if field == "rating" and fields.has("low", "high"):
+        low, high = reader.read(fields["low"], "low"), reader.read(fields["high"], "high")
+        table.findings.add(np.flatnonzero(low > high), lambda row: f"{table.where(row)}: low is above high. Swap them.")
+    if "" in systems.names:
+        table.findings.raise_problems()
+    rows, repeats = drop_repeats(
+        table,
+        np.arange(len(table)),
+        systems.codes,
+        values,
+        lambda row: quoted(systems.names[systems.codes[row]]),
+        judges=False,
+    )
+    table.findings.raise_problems()
+    kind: GoldKind = "ratings" if field == "rating" else "order"
+    if kind == "ratings" and not (values > MIN_ELO).any():
+        raise InputError(
+            f"No rating is above {MIN_ELO}, so these are not on the Elo scale. "
+            "Remove any thousands separators, or name the column score to use them as an order."
+        )
+    notes += repeats + [
+        f"Left out {quoted(name)}: no {field}."
+        for name, at in zip(systems.names, rows, strict=True)
+        if np.isnan(values[at])
+    ]
+    alias_column = fields.get("aliases")
+    aliases = {
+        name: tuple(alias_column[row].replace("|", " ").split())
+        for name, row in zip(systems.names, rows.tolist(), strict=True)
+        if alias_column
+    }
+    gold = Gold(kind, tuple(systems.names), values[rows], low[rows], high[rows], aliases=aliases)
+    return gold.among(np.flatnonzero(~np.isnan(gold.ratings)).tolist())
+
+
+def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> Gold:
+    table = fields.table
+    try:
+        cells = long_cells(fields, "score", limits)
+    except InputError as error:
+        raise InputError(*error.problems, f"A gold's columns are {FORMS}.") from None
+    items, systems = cell_labels(table, cells, limits, "The gold")
+    scores = number_reader(table, cells.rows).read(cells.values, "score", words=True)
+    table.findings.raise_problems()
+    shape, scored = (len(items.names), len(systems.names)), ~np.isnan(scores)
+    at = (items.codes[cells.rows] * shape[1] + systems.codes)[scored]
+    counts = np.bincount(at, minlength=shape[0] * shape[1])
+    values = ratio(np.bincount(at, scores[scored], len(counts)), counts).reshape(shape)
+    if (counts > 1).any():
+        notes.append(f"Averaged the human scores of {(counts > 1).sum():,} responses that have several.")
+        values = np.round(values, 12)  # so that the order of adding cannot break a tie
+    means, sizes = mean_of_defined(values, axis=0), (~np.isnan(values)).sum(axis=0)
+    margin = 1.96 * np.sqrt(ratio(mean_of_defined((values - means) ** 2, axis=0), np.maximum(sizes - 1, 0)))
+    low, high = means - margin, means + margin
+    by_response = pd.DataFrame(values, index=items.names, columns=systems.names)
+    gold = Gold("scores", tuple(systems.names), means, low, high, pair_wins(values), response_scores=by_response)
+    return gold.among(np.flatnonzero(sizes).tolist())
+
+
+def cell_labels(table: Table, cells: Cells, limits: EvaluatorSettings, what: str) -> tuple[Labels, Labels]:
+    """The instructions and systems that some cells name, within the limits."""
+    items = Labels.of(table, cells.instructions, "instruction id")
+    systems = Labels.of(table, cells.systems, "system", cells.rows)
+    height, width = len(items.names), len(systems.names)
+    for limit, size in (("max_systems", width), ("max_instructions", height), ("max_rows", height * width)):
+        if size > getattr(limits, limit):
+            raise limits.over_limit(limit, f"{what}, at {height:,} instructions by {width:,} systems,")
+    return items, systems

@@ -1,0 +1,73 @@
+"""`panel`: combining judges on one's own machine."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Option
+
+from evaluator.api import measure_all
+from evaluator.benchmarks.score_files import read_scores
+from evaluator.core.errors import InputError
+from evaluator.core.names import NameIndex, quoted
+from evaluator.core.scores import Scores
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.reading.columns import Vocabulary
+from evaluator.reading.judges import ReadOptions
+from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
+from leaderboard.cli import options
+from leaderboard.cli.terminal import print_table
+
+VERDICTS = {"gain": "The panel does better.", "loss": "The panel does worse."}
+
+
+def panel(
+    files: options.ScoreFiles,
+    benchmark: options.Benchmark = DEFAULT_BENCHMARK,
+    judge: Annotated[
+        list[str] | None, Option(help="A member of your own panel. Give two to five, or none to search.")
+    ] = None,
+    as_json: options.AsJson = False,
+    column: options.Columns = None,
+) -> None:
+    """Search for the best panel of up to five judges, or measure one of your own."""
+    track = open_track(benchmark, EvaluatorSettings.load())
+    judges = read_scores(track, files, ReadOptions(vocabulary=Vocabulary.parse(column or [])))
+    if judge:
+        found = track.systems_for_panels().combine([_named(judges, name) for name in dict.fromkeys(judge)])
+    else:
+        found = track.systems_for_panels().best_panel(measure_all(track, judges, diagnose=False))
+        if found["declined"]:
+            raise InputError(found["declined"])
+    if as_json:
+        print(json.dumps(found, indent=2))
+    elif judge:
+        print_table(["Member", "Tau"], [(member["label"], f"{member['tau']:.3f}") for member in found["members"]])
+        print(
+            f"\nTogether: tau {_figure(found['tau'])}. Against {found['best_member']}: {_figure(found['gain'], '+')}."
+        )
+    else:
+        print_table(
+            ["The panel chosen on all systems", "Chosen in"],
+            [(each["label"], f"{each['chosen']:.0%} of splits") for each in found["members"]],
+        )
+        print(
+            f"\nOn unseen systems, over {found['splits']} splits: panel {found['panel_tau']:.3f}, "
+            f"best single judge {found['single_tau']:.3f}."
+        )
+        print(f"Difference: {_figure(found['gain'], '+')}.")
+    if not as_json:
+        print(VERDICTS.get(found["verdict"], "No clear gain."))
+
+
+def _figure(figure: dict[str, Any], sign: str = "") -> str:
+    bounds = "" if figure["low"] is None else f" ({figure['low']:{sign}.3f} to {figure['high']:{sign}.3f})"
+    return f"{figure['value']:{sign}.3f}{bounds}"
+
+
+def _named(judges: list[Scores], name: str) -> Scores:
+    """By its name or, where one model has several realizations, as NAME:REALIZATION."""
+    full = NameIndex(f"{scores.judge.name}:{scores.judge.realization or ''}".rstrip(":") for scores in judges)
+    bare = [scores for scores in judges if scores.judge.name.casefold() == name.casefold()]
+    if (at := full.find(name)) < 0 and len(bare) != 1:
+        raise InputError(f"No single judge is called {quoted(name)}. The nearest is {quoted(full.nearest(name))}.")
+    return judges[at] if at >= 0 else bare[0]

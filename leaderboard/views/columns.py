@@ -1,0 +1,170 @@
+"""The table's columns: what each shows, how it sorts, and what it means."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evaluator.core.realizations import family
+from evaluator.core.results import Estimate, figure_fields
+from submissions.dataset.entries import Entry
+
+ORIGINS = {
+    "run": ("Run here", "The board called the submitter's endpoint and scored its replies."),
+    "uploaded": ("Self-reported", "A submitter uploaded these scores. The board did not see how they were made."),
+    "imported": ("Imported", "Scores that the authors released, evaluated here."),
+    "baseline": ("Baseline", "A simple rule that the board evaluates, for comparison."),
+    "reported": ("Reported", "A figure copied from the paper. It was not measured here."),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    aside: str = ""
+    caveat: str = ""  # greys the cell out, and says why
+    bar: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    """`fields` are the download's columns that hold what this one shows."""
+
+    key: str
+    title: str
+    meaning: str
+    value: Callable[[Entry], float | str | None]
+    cell: Callable[[Entry], Cell]
+    fields: tuple[str, ...]
+    shown: bool = True
+    numeric: bool = True
+    best_is_high: bool = True
+    form: str = ""  # how a figure and its interval are written
+
+
+def number(value: float | None, form: str) -> str:
+    if value is None:
+        return ""
+    text = f"{value:,.0f}" if abs(value) >= 1000 else format(value, form)
+    return text.replace("-", "−" if text.strip("-0.%") else "")
+
+
+def interval(figure: Estimate | None, form: str) -> str:
+    return "" if figure is None or figure.low is None else f"{number(figure.low, form)} to {number(figure.high, form)}"
+
+
+def figure_column(
+    path: str,
+    title: str,
+    meaning: str,
+    form: str,
+    *,
+    shown: bool = True,
+    headline: bool = False,
+    best_is_high: bool = True,
+) -> TableColumn:
+    def value(entry: Entry) -> float | None:
+        return None if path in entry.hidden else entry.value(path)
+
+    def cell(entry: Entry) -> Cell:
+        figure = entry.figures.get(path) if headline else None
+        return Cell(number(value(entry), form), interval(figure, form), entry.caveats.get(path, ""), figure)
+
+    fields = figure_fields(path)
+    key = "headline" if headline else path
+    return TableColumn(key, title, meaning, value, cell, fields, shown, best_is_high=best_is_high, form=form)
+
+
+def fact_column(
+    key: str, title: str, meaning: str, value: Callable[[Entry], str | None], *, shown: bool = False
+) -> TableColumn:
+    return TableColumn(
+        key,
+        title,
+        meaning,
+        value,
+        lambda entry: Cell(value(entry) or ""),
+        (key,),
+        shown,
+        numeric=False,
+        best_is_high=False,
+    )
+
+
+def leading_columns(metric: str) -> list[TableColumn]:
+    def rank(entry: Entry) -> Cell:
+        return Cell(str(entry.standing(metric).rank or ""))
+
+    meaning = "Its place among the ranked judges. Partial, example, reported and baseline rows take none."
+    name = fact_column(
+        "name",
+        "Judge",
+        "The model or tool that scored. Open it for its own page.",
+        lambda entry: entry.judge.name,
+        shown=True,
+    )
+    return [
+        TableColumn(
+            "rank", "Rank", meaning, lambda entry: entry.standing(metric).rank, rank, ("rank",), best_is_high=False
+        ),
+        name,
+    ]
+
+
+def range_column(metric: str) -> TableColumn:
+    def cell(entry: Entry) -> Cell:
+        _, best, worst = entry.standing(metric)
+        return Cell("" if best is None else str(best) if best == worst else f"{best}–{worst}")
+
+    meaning = (
+        "The ranks that it could hold, given the uncertainty. "
+        "A wide range means the data cannot separate it from its neighbours."
+    )
+    return TableColumn(
+        "range",
+        "Rank range",
+        meaning,
+        lambda entry: entry.standing(metric).best,
+        cell,
+        ("rank_best", "rank_worst"),
+        best_is_high=False,
+    )
+
+
+def realization_column() -> TableColumn:
+    meaning = (
+        "How the model was asked: numeric (0 to 100), likert (five words), token_probs (its probability of yes), "
+        "anchor (against one fixed system), reward (a reward model's output), or a named prompt."
+    )
+    return fact_column("realization", "Realization", meaning, lambda entry: entry.judge.realization, shown=True)
+
+
+def origin_column() -> TableColumn:
+    meaning = " ".join(f"{label}: {meaning}" for label, meaning in ORIGINS.values())
+    return fact_column("origin", "Origin", meaning, lambda entry: ORIGINS[entry.origin][0], shown=True)
+
+
+def closing_columns(*, with_family: bool) -> list[TableColumn]:
+    def amount(key: str, title: str, meaning: str, value: Callable[[Entry], float | None], form: str) -> TableColumn:
+        return TableColumn(
+            key, title, meaning, value, lambda entry: Cell(number(value(entry), form)), (key,), shown=False
+        )
+
+    def weights(entry: Entry) -> str | None:
+        return {True: "open", False: "closed", None: None}[entry.judge.open_weights]
+
+    kinds = "Prompted, fine-tuned for judging, several agents, or a reward model."
+    return [
+        *[fact_column("family", "Family", kinds, lambda entry: family(entry.judge.realization))] * with_family,
+        amount(
+            "coverage", "Coverage", "The share of the benchmark that it judged.", lambda entry: entry.coverage, ".1%"
+        ),
+        amount(
+            "size",
+            "Size (B)",
+            "Billions of parameters, as declared or as the name says.",
+            lambda entry: entry.judge.size,
+            "g",
+        ),
+        fact_column("open_weights", "Weights", "Whether the model's weights can be downloaded, as declared.", weights),
+        fact_column("licence", "Licence", "The model's licence, as declared.", lambda entry: entry.licence),
+        fact_column("submitter", "Submitter", "The Hub user who owns the row.", lambda entry: entry.submitter),
+    ]

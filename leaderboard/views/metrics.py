@@ -1,0 +1,85 @@
+"""The figures that can rank a board: what each is called, what it means, and how it is written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from leaderboard.views.columns import TableColumn, figure_column
+
+AGGREGATIONS = {
+    "tau.bradley_terry": "Bradley-Terry",
+    "tau.win_rate": "Win rate",
+    "tau.mean": "Mean",
+    "tau.median": "Median",
+}
+TAU = "Kendall's tau between its ranking of the systems and people's: 1 is the same order, 0 is unrelated."
+TAU_LINES = (
+    "The floor is what counting characters achieves; the ceiling is how well the human ranking agrees with itself."
+)
+CHANCE_LINES = (
+    "Chance is 50% for a judge that scores each response alone, and 25% for one that guesses afresh in each order."
+)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str  # in a sentence, or on an axis
+    meaning: str
+    form: str
+    lines: Mapping[str, float] | None = None  # its own reference lines, where the benchmark's do not apply
+    lines_note: str = ""
+
+
+AGREEMENTS = {
+    "agreement.pair_accuracy": Metric(
+        "Pair accuracy",
+        "Of two responses to one instruction that people scored differently, how often it prefers the same one. "
+        "Its tie counts half, and chance is 50%.",
+        ".1%",
+        lines={"chance": 0.5},
+    ),
+    "agreement.spearman": Metric(
+        "Spearman",
+        "Spearman's correlation between its scores and people's, over all responses: "
+        "1 is the same order, 0 is unrelated.",
+        ".3f",
+        lines={},
+    ),
+}
+ACCURACIES = {
+    "accuracy": Metric(
+        "Accuracy",
+        "The share of pairs on which it favours the correct response, over both orders. Right once and a tie counts.",
+        ".1%",
+        lines_note=CHANCE_LINES,
+    ),
+    "strict_accuracy": Metric(
+        "Strict accuracy",
+        "The share of pairs on which it picks the correct response in both orders.",
+        ".1%",
+        lines_note=CHANCE_LINES,
+    ),
+}
+METRICS = dict.fromkeys(AGGREGATIONS, Metric("Tau", TAU, ".3f", lines_note=TAU_LINES)) | AGREEMENTS | ACCURACIES
+METRIC_NAMES = {path: AGGREGATIONS.get(path, metric.name) for path, metric in METRICS.items()}
+
+
+def headline_column(path: str) -> TableColumn:
+    metric = METRICS[path]
+    title = "Agreement (tau)" if path in AGGREGATIONS else metric.name
+    return figure_column(path, title, f"{metric.meaning} Beside it is its 95% interval.", metric.form, headline=True)
+
+
+def side_column(path: str, *, shown: bool) -> TableColumn:
+    """The column of a figure that could rank the board, while another does."""
+    metric = METRICS[path]
+    if aggregation := AGGREGATIONS.get(path):
+        meaning = f"Tau when scores are aggregated by {aggregation}."
+        return figure_column(path, f"Tau: {aggregation}", meaning, metric.form, shown=shown)
+    return figure_column(path, metric.name, metric.meaning, metric.form, shown=shown)
+
+
+def metric_selector(paths: tuple[str, ...]) -> tuple[str, dict[str, str]]:
+    """The label and the choices of the control that picks among these figures."""
+    if all(path in AGGREGATIONS for path in paths):
+        return "Aggregation", {path: AGGREGATIONS[path] for path in paths}
+    return "Rank by", {path: side_column(path, shown=False).title for path in paths}

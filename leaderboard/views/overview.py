@@ -1,0 +1,90 @@
+"""The first screen: a card for each benchmark, and a grid of models by benchmark. It ranks nothing itself."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evaluator.benchmarks.track import Track
+from evaluator.core.names import fold
+from leaderboard.views.metrics import METRICS, Metric
+from leaderboard.views.render import Benchmarks
+from leaderboard.views.tracks import question_of
+from submissions.dataset.entries import Entry
+
+LEADERS = 6
+MAX_MODELS = 30
+
+
+@dataclass(frozen=True)
+class Card:
+    track: Track
+    entries: list[Entry]  # the ranked rows, best first, and then the paper's
+
+    @property
+    def question(self) -> str:
+        return question_of(self.track)
+
+    @property
+    def metric(self) -> str:
+        return self.track.metrics[0]
+
+    @property
+    def figure(self) -> Metric:
+        return METRICS[self.metric]
+
+    @property
+    def leaders(self) -> list[Entry]:
+        return self.entries[:LEADERS]
+
+    @property
+    def reported(self) -> int:
+        return sum(entry.reported for entry in self.entries)
+
+    @property
+    def ranked(self) -> int:
+        return len(self.entries) - self.reported
+
+
+@dataclass
+class ModelRow:
+    """One model's rows on each benchmark, best first."""
+
+    name: str
+    nearest_top: int  # its best position on any benchmark, which only decides whether a full grid has room for it
+    cells: dict[str, list[Entry]] = field(default_factory=dict)
+
+    @property
+    def version_unknown(self) -> bool:
+        return any(entries[0].judge.version_unknown for entries in self.cells.values())
+
+    @property
+    def measured(self) -> bool:
+        return any(not entries[0].reported for entries in self.cells.values())
+
+
+class Overview:
+    def __init__(self, benchmarks: Benchmarks) -> None:
+        self.cards = [
+            Card(track, [entry for entry in benchmarks.leaderboard(name).entries if _is_listed(entry, track)])
+            for name, track in benchmarks.tracks.items()
+        ]
+
+    @cached_property
+    def models(self) -> list[ModelRow]:
+        rows: dict[str, ModelRow] = {}
+        for card in self.cards:
+            for position, entry in enumerate(card.entries):
+                judge = entry.judge
+                row = rows.setdefault(judge.model_id, ModelRow(judge.model or judge.name, position))
+                row.nearest_top = min(row.nearest_top, position)
+                row.cells.setdefault(card.track.name, []).append(entry)
+        return list(rows.values())
+
+    @cached_property
+    def grid(self) -> list[ModelRow]:
+        """In an order that says nothing of merit, since most cells are empty."""
+        kept = sorted(self.models, key=lambda row: (-len(row.cells), row.nearest_top))[:MAX_MODELS]
+        return sorted(kept, key=lambda row: (not row.measured, -len(row.cells), fold(row.name)))
+
+
+def _is_listed(entry: Entry, track: Track) -> bool:
+    return (entry.reason is None or entry.reported) and entry.value(track.metrics[0]) is not None

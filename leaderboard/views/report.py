@@ -1,0 +1,27 @@
+"""The board's pages as one HTML file that opens offline."""
+
+from collections.abc import Sequence
+
+from plotly.offline import get_plotlyjs
+
+from evaluator.analysis.cross_track import ModelScore
+from evaluator.benchmarks.track import Track
+from evaluator.core.results import Result
+from leaderboard.views.render import STATIC, Benchmarks, Page, render
+from leaderboard.views.view import View
+from submissions.dataset.entries import Entry
+from submissions.dataset.layout import rank
+
+
+def html_report(track: Track, results: Sequence[Result], instance: Sequence[ModelScore] | None = None) -> str:
+    leaderboard = rank(track, [Entry.of(result, track.name, "uploaded", id=result.id) for result in results])
+    page = Page(Benchmarks({track.name: track}, lambda _: leaderboard), track, View(), offline=True)
+    page.table.columns = [column for column in page.table.columns if column.key != "origin"]
+    assets = {name: (STATIC / name).read_text(encoding="utf-8") for name in ("board.css", "plots.js")}
+    return render(
+        "report.html",
+        page=page,
+        instance=instance,
+        css=assets["board.css"],
+        scripts=[get_plotlyjs(), assets["plots.js"]],
+    )

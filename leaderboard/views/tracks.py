@@ -1,0 +1,123 @@
+"""How each track is shown. This is the only place in the site that knows one from the other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.benchmarks.track import Track
+from evaluator.core.results import Result
+from leaderboard.plots import board, judge
+from leaderboard.plots.style import Figure
+from leaderboard.views import columns
+from leaderboard.views.columns import TableColumn, figure_column
+from leaderboard.views.metrics import ACCURACIES, AGGREGATIONS, AGREEMENTS, headline_column, side_column
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """`headline` and `form` are those of the figure that ranks by default."""
+
+    question: str
+    headline: str
+    form: str
+    views: dict[str, str]
+    cases: str
+    file_layout: str
+    figure_columns: Callable[[Track, str], list[TableColumn]]
+    judge_plots: Callable[[Result, dict[str, Any]], dict[str, Figure]]
+    second_plot: Callable[[Sequence[Result]], Figure | None]
+    by_family: bool
+
+    def columns(self, track: Track, metric: str) -> list[TableColumn]:
+        headline, *others = self.figure_columns(track, metric)
+        return [
+            *columns.leading_columns(metric),
+            headline,
+            columns.range_column(metric),
+            columns.realization_column(),
+            columns.origin_column(),
+            *others,
+            *columns.closing_columns(with_family=self.by_family),
+        ]
+
+
+def _ranking_columns(track: Track, metric: str) -> list[TableColumn]:
+    decisiveness = "How much it widens the gaps between systems: 1 is as decisive as people, and higher is more."
+    bias = (
+        "How unevenly it favours particular systems, once decisiveness is allowed for; lower is better. "
+        "Greyed out and starred where a low value is no merit, as for a judge less decisive than people."
+    )
+    # Whichever figure ranks, the default tau and the agreement on single answers stay in sight.
+    beside = [track.metrics[0]] if metric in AGREEMENTS else []
+    beside += [path for path in track.metrics if path in AGREEMENTS and path != metric]
+    return [
+        headline_column(metric),
+        *(side_column(path, shown=True) for path in beside),
+        figure_column("decisiveness", "Decisiveness", decisiveness, ".2f"),
+        figure_column("bias", "Bias", bias, ".3f", best_is_high=False),
+        *(side_column(path, shown=False) for path in AGGREGATIONS if path not in (metric, *beside)),
+    ]
+
+
+def _pairs_columns(track: Track, metric: str) -> list[TableColumn]:
+    group = "categories." if metric == "accuracy" else "strict_categories."
+    categories = {path: path.removeprefix(group) for path in track.benchmark.figures if path.startswith(group)}
+    habits = {
+        "flip_rate": ("Flips", "The share of pairs whose verdict changes when the two responses swap places."),
+        "first_position_rate": (
+            "Picks first",
+            "The share of its picks that go to the response shown first; 50% is fair.",
+        ),
+        "tie_rate": ("Ties", "The share of its verdicts that are ties."),
+        "unusable_rate": ("Unusable", "The share of its replies from which no verdict could be read."),
+    }
+    return [
+        headline_column(metric),
+        *(side_column(path, shown=False) for path in ACCURACIES if path != metric),
+        *(
+            figure_column(path, name.capitalize(), f"{ACCURACIES[metric].name} on the {name} pairs alone.", ".1%")
+            for path, name in categories.items()
+        ),
+        *(
+            figure_column(path, *words, ".1%", shown=path == "flip_rate", best_is_high=False)
+            for path, words in habits.items()
+        ),
+    ]
+
+
+PRESENTATIONS = {
+    "ranking": Presentation(
+        question="Which judge ranks systems the way people do?",
+        headline="Tau",
+        form=".3f",
+        views={"table": "Table", "compare": "Compare", "panel": "Panels"},
+        cases="pairs of systems",
+        file_layout=(
+            "One row a response: instruction_id, system, score (higher is better). "
+            "Add judge and realization to send several judges."
+        ),
+        figure_columns=_ranking_columns,
+        judge_plots=judge.ranking_plots,
+        second_plot=board.decisiveness_and_bias,
+        by_family=False,
+    ),
+    "pairs": Presentation(
+        question="Which judge can tell a right answer from a wrong one?",
+        headline="Accuracy",
+        form=".1%",
+        views={"table": "Table", "compare": "Compare"},
+        cases="pairs",
+        file_layout=(
+            "A JudgeBench output file; or pair_id, order (AB or BA), decision (A is the response shown first); "
+            "or pair_id, score_a, score_b."
+        ),
+        figure_columns=_pairs_columns,
+        judge_plots=judge.pairs_plots,
+        second_plot=lambda _: None,
+        by_family=True,
+    ),
+}
+
+
+def question_of(track: Track) -> str:
+    return track.manifest.question or PRESENTATIONS[track.kind].question

@@ -1,0 +1,1 @@
+"""Keeping a board on the Hub: its repos, the backup, the lease, the commit budget, and deploying."""

@@ -1,0 +1,86 @@
+"""A Hub dataset repo, through huggingface_hub."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_session, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
+from huggingface_hub.utils import build_hf_headers, disable_progress_bars, hf_raise_for_status  # type: ignore[attr-defined]
+
+from evaluator.core.errors import InputError
+from submissions.dataset.repo import Files, Head
+from submissions.hub.budget import CommitBudget
+from submissions.state.errors import ConflictError, UnavailableError
+
+TIMEOUT = 20
+COMMIT_TIMEOUT = 300
+
+
+class HubRepo:
+    """The repo is created by its first commit."""
+
+    def __init__(self, repo_id: str, budget: CommitBudget, *, private: bool) -> None:
+        self._id, self._budget, self._private = repo_id, budget, private
+        self._api = HfApi()
+
+    def head(self) -> Head:
+        with self._failures():
+            try:
+                info = self._api.dataset_info(self._id, timeout=TIMEOUT)
+            except RepositoryNotFoundError as error:
+                if error.response.status_code == 401:  # a refused token must never read as an empty repo
+                    raise
+                return Head(None)
+        if self._private and not info.private:
+            raise InputError(
+                f"{self._id} is public, and would expose the queue. Make it private, or set JUDGEBOARD_STATE."
+            )
+        return Head(info.sha or "", frozenset(file.rfilename for file in info.siblings or ()))
+
+    def read(self, path: str, revision: str | None) -> bytes:
+        # Not hf_hub_download, which takes two requests and keeps every revision on disk.
+        url = hf_hub_url(self._id, path, repo_type="dataset", revision=revision or None)
+        with self._failures():
+            response = get_session().get(url, headers=build_hf_headers(), follow_redirects=True, timeout=TIMEOUT)
+            hf_raise_for_status(response)
+            return response.content
+
+    def commit(self, files: Files, parent: Head, message: str) -> Head:
+        if parent.revision is None:
+            with self._failures():
+                self._api.create_repo(self._id, repo_type="dataset", private=self._private, exist_ok=True)
+            parent = self.head()
+            if parent.revision is None:
+                raise UnavailableError(f"{self._id} cannot be created or seen. Give HF_TOKEN write access to it.")
+            if parent.files - {".gitattributes", "README.md"}:
+                raise ConflictError(f"{self._id} was filled meanwhile.")
+        operations = [
+            CommitOperationDelete(path) if content is None else CommitOperationAdd(path, content)
+            for path, content in files.items()
+            if content is not None or path in parent.files
+        ]
+        self._budget.spend()  # beforehand, since a commit can land and still answer 500
+        with self._failures(), disable_progress_bars():
+            get_session().timeout = COMMIT_TIMEOUT  # the default is to wait for ever
+            commit = self._api.create_commit(
+                self._id, operations, commit_message=message, repo_type="dataset", parent_commit=parent.revision or None
+            )
+        return parent.after(commit.oid, files)
+
+    def squash(self) -> None:
+        self._budget.spend()
+        with self._failures():
+            self._api.super_squash_history(self._id, repo_type="dataset")
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except HfHubHTTPError as error:
+            status = error.response.status_code
+            if status in (409, 412):
+                raise ConflictError(f"{self._id} changed meanwhile.") from error
+            cure = " Give HF_TOKEN write access to it." if status in (401, 403) else ""
+            raise UnavailableError(f"The Hub answered HTTP {status} for {self._id}.{cure}") from error
+        except Exception as error:  # the client wraps transport and upload errors in many types
+            raise UnavailableError(f"The Hub cannot be reached ({type(error).__name__}).") from error

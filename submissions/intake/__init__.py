@@ -1,0 +1,1 @@
+"""Accepting submissions, and what their owners and the operator may do with them."""

@@ -1,0 +1,1 @@
+"""The home folder, the queue, and a submission with its transitions."""

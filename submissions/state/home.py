@@ -1,0 +1,107 @@
+"""The home folder and what every part of the pipeline shares: settings, benchmarks, the queue and stored keys."""
+
+import base64
+import hashlib
+import secrets
+import shutil
+from functools import cached_property
+
+from cryptography.fernet import Fernet, InvalidToken
+from filelock import BaseFileLock, FileLock
+
+from evaluator.benchmarks.folder import BUILTIN
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.files import write_durably
+from evaluator.core.names import quoted
+from evaluator.sources.catalog import open_track, public_benchmarks
+from submissions.state.errors import RefusalError
+from submissions.state.queue import Queue
+from submissions.state.settings import Settings
+from submissions.state.submission import Submission
+
+STANDBY = "Another board has taken over this dataset, so this one no longer accepts or publishes anything."
+
+
+class Home:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.path = settings, settings.home.resolve()
+        self.tracks: dict[str, Track] = {}
+        for benchmark in settings.benchmarks:
+            track = open_track(benchmark, settings)
+            if self.tracks.setdefault(track.name, track).folder.resolve() != track.folder.resolve():
+                raise InputError(f"Two benchmarks are named {track.name}. Create one again with another --name.")
+        self.tracks |= {
+            name: open_track(BUILTIN / name, settings) for name in public_benchmarks() if name not in self.tracks
+        }
+        try:
+            self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+            (self.path / "locks").mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"The home folder {self.path} cannot be made ({error.strerror}). Set JUDGEBOARD_HOME."
+            ) from None
+        with self.lock("setup"):
+            self.queue = Queue(self.path / "board.sqlite")
+
+    def track(self, name: str | None) -> Track:
+        if not name:
+            return next(iter(self.tracks.values()))
+        if name not in self.tracks:
+            raise RefusalError(404, f"There is no benchmark {quoted(name)}. Choose one of {', '.join(self.tracks)}.")
+        return self.tracks[name]
+
+    def serves(self, submission: Submission) -> bool:
+        return all(name in self.tracks for name in submission.benchmarks)
+
+    def lock(self, name: str) -> BaseFileLock:
+        """Held across processes, and freed by the system if its holder is killed."""
+        return FileLock(self.path / "locks" / name)
+
+    @property
+    def standby(self) -> bool:
+        return bool(self.settings.dataset and self.queue.fact("standby"))
+
+    def check_accepting(self) -> None:
+        if self.standby:
+            raise RefusalError(503, f"{STANDBY} Reload the page to reach the new one.")
+
+    def reached_hub(self, submission: Submission) -> bool | None:
+        """Whether the last thing asked of a submission would survive a lost disk; None without a Hub dataset."""
+        return self.queue.local(submission.id).synced >= submission.requested if self.settings.dataset else None
+
+    def tidy(self, submission_id: str) -> None:
+        """Deletes the files that a submission no longer needs."""
+        with self.queue.transaction():  # so that a replacement cannot arrive in between
+            if (submission := self.queue.get(submission_id)) is None:
+                return
+            uploads, needed = (
+                self.path / "uploads" / submission.id,
+                {self.path / path for path in submission.uploads.values()},
+            )
+            for file in set(uploads.glob("*")) - needed:
+                file.unlink()
+            if not needed:
+                shutil.rmtree(uploads, ignore_errors=True)
+            if submission.status == "withdrawn":
+                shutil.rmtree(self.path / "runs" / submission.id, ignore_errors=True)
+
+    def keep_key(self, submission_id: str, key: str) -> None:
+        self.queue.set_local(submission_id, sealed_key=self._cipher.encrypt(key.encode()) if key else None)
+
+    def unseal(self, sealed_key: bytes | None) -> str | None:
+        try:
+            return self._cipher.decrypt(sealed_key).decode() if sealed_key else None
+        except InvalidToken:
+            return None
+
+    @cached_property
+    def _cipher(self) -> Fernet:
+        if self.settings.secret:
+            secret = self.settings.secret.get_secret_value().encode()
+        else:
+            with self.lock("secret"):
+                if not (file := self.path / "secret").exists():
+                    write_durably(file, secrets.token_urlsafe(32).encode(), 0o600)
+                secret = file.read_bytes()
+        return Fernet(base64.urlsafe_b64encode(hashlib.scrypt(secret, salt=b"judgeboard", n=2**14, r=8, p=1, dklen=32)))

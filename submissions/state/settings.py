@@ -1,0 +1,41 @@
+"""The JUDGEBOARD_* settings of a board."""
+
+import os
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import NoDecode
+
+from evaluator.core.settings import EvaluatorSettings
+
+REPO_ID = r"^[\w.-]+/[\w.-]+$"
+
+
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(EvaluatorSettings):
+    dataset: str | None = Field(default=None, pattern=REPO_ID)
+    state: str | None = Field(default=None, pattern=REPO_ID)
+    secret: SecretStr | None = None
+    operators: CommaSeparated = ()
+    allow_hosts: CommaSeparated = ()
+    benchmarks: CommaSeparated = ()
+    interval: PositiveFloat = 30
+    daily_quota: PositiveInt = 20
+    queue_cap: PositiveInt = 500
+    tau_limit: float = 0.87
+    max_runs: PositiveInt = 4
+    checkpoint_interval: PositiveFloat = 600
+
+    @property
+    def state_repo(self) -> str:
+        return self.state or f"{self.dataset}-state"
+
+    @property
+    def on_space(self) -> bool:
+        return os.environ.get("SYSTEM") == "spaces" and "SPACE_ID" in os.environ

@@ -1,0 +1,89 @@
+"""Scores to entries: a submission's, a baseline's, or published ones measured again."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.results import BASELINE, Result
+from evaluator.core.scores import Scores
+from evaluator.stats.likeness import sketch
+from submissions.dataset.entries import Entry
+from submissions.state.submission import Origin, Submission
+
+EXAMPLE = "The example file: listed to show that submitting works, without a rank."
+
+Measured = tuple[Entry, Scores]
+
+
+def measured(track: Track, scores: Scores, origin: Origin, **facts: Any) -> Entry:
+    if reason := BASELINE if origin == "baseline" else EXAMPLE if facts.get("example") else None:
+        facts["reason"] = reason
+    return Entry.of(track.measurer.measure(scores), track.name, origin, sketch=sketch(scores.values), **facts)
+
+
+def measure_submitted(track: Track, submission: Submission, scores: Scores) -> Entry:
+    return measured(
+        track,
+        scores,
+        submission.origin,
+        submission=submission.id,
+        revision=submission.revision,
+        submitter=submission.owner,
+        date=datetime.fromtimestamp(submission.accepted[-1], UTC).date().isoformat(),
+        example=submission.origin == "uploaded" and scores.digest == track.files.example().digest,
+        **submission.details.model_dump(include={"link", "licence", "note"}),
+    )
+
+
+def measure_again(track: Track, entry: Entry, scores_of: Callable[[Entry], Scores]) -> Entry:
+    facts = {name: value for name, value in entry.provenance.items() if name not in ("benchmark", "origin")}
+    try:
+        return measured(track, scores_of(entry), entry.origin, **facts)
+    except InputError as error:  # its scores stay published, and may fit a later benchmark again
+        reason = f"Its scores no longer fit the benchmark. {error.problems[0]}"
+        unfit = Result(
+            judge=entry.judge,
+            signature=track.signature(entry.judge),
+            reason=reason,
+            figures=dict.fromkeys(track.benchmark.figures),
+        )
+        return Entry.of(unfit, track.name, entry.origin, **facts)
+
+
+def reported_entries(track: Track) -> list[Entry]:
+    return [Entry.of(result, track.name, "reported") for result in track.benchmark.reported()]
+
+
+def shipped_entries(track: Track) -> list[Entry]:
+    return [
+        Entry.of(result, track.name, "baseline" if result.reason == BASELINE else "imported", shipped=True)
+        for result in track.benchmark.shipped()
+    ]
+
+
+def placeholder_entries(track: Track) -> list[Entry]:
+    """The rows that need no download. Each gives way to the same judge once its scores are published."""
+    return reported_entries(track) + shipped_entries(track)
+
+
+def upkeep(
+    track: Track, entries: Sequence[Entry], scores_of: Callable[[Entry], Scores]
+) -> list[tuple[Entry, Scores | None]]:
+    """What a benchmark needs without anyone submitting: baselines, and results whose signature is out of date."""
+    if track.benchmark.needs_download:
+        return []
+    stale = [entry for entry in entries if entry.scores_path and _is_outdated(track, entry)]
+    renewed: list[tuple[Entry, Scores | None]] = [
+        (measure_again(track, entry, scores_of), None) for entry in stale if entry.origin != "baseline"
+    ]
+    has_baselines = any(entry.origin == "baseline" and not entry.shipped for entry in entries)
+    if not has_baselines or any(entry.origin == "baseline" for entry in stale):
+        renewed += [(measured(track, scores, "baseline"), scores) for scores in track.measurer.baselines()]
+    return renewed
+
+
+def _is_outdated(track: Track, entry: Entry) -> bool:
+    lacks_system_scores = "strength" in entry.profile and not entry.system_scores  # as in dataset format 1
+    return lacks_system_scores or entry.signature != track.signature(entry.judge)

@@ -1,0 +1,61 @@
+"""Holds doubtful entries for the operator. The gold is public, so this can raise doubt but never prove honesty."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.names import quoted
+from evaluator.core.scores import Scores
+from evaluator.sources.catalog import public_benchmark
+from evaluator.stats import likeness
+from submissions.dataset.entries import Entry
+
+COPY_CORRELATION = 0.99
+LIKELY_COPY = 0.93
+MAX_UNSCORED = 0.02
+
+
+def doubts(
+    track: Track,
+    entry: Entry,
+    scores: Scores,
+    others: Iterable[Entry],
+    scores_of: Callable[[Entry], Scores],
+    tau_limit: float,
+) -> list[str]:
+    """The evidence against an entry, if any."""
+    public = public_benchmark(track)
+    if public is None or not public.screened or track.systems is None or entry.example:
+        return []
+    who, found = quoted(entry.judge.label), []
+    tau, metric = max((entry.value(metric) or -1, metric) for metric in track.metrics if metric.startswith("tau."))
+    if public.has_tau_limit and tau > tau_limit:
+        found.append(f"{who} has {metric} {tau:.3f}, above the limit of {tau_limit:g}; the best published is 0.83.")
+    share, system = track.systems.unscored_share(scores, partial=entry.reason is not None)
+    if entry.origin == "uploaded" and share > MAX_UNSCORED:
+        found.append(f"{who} leaves {share:.1%} of {system}'s responses unscored, and chosen blanks can buy a rank.")
+    for rival in _likely_originals(entry, list(others)):
+        with suppress(InputError):  # a shipped row's scores may be out of reach
+            if (rho := likeness.spearman(scores.values, scores_of(rival).values)) > COPY_CORRELATION:
+                original = quoted(rival.judge.label)
+                found.append(f"{who} has a Spearman correlation of {rho:.4f} with {original}, like a copy.")
+                break
+    return found
+
+
+def _likely_originals(entry: Entry, others: Sequence[Entry]) -> list[Entry]:
+    """The rows worth comparing in full. Shipped ones have no sketch, but are few."""
+    likely = [other for other in others if other.shipped and other.origin == "imported"]
+    if rivals := [other for other in others if _is_another_submitters(other, entry)]:
+        alike = np.nan_to_num(likeness.correlations(entry.sketch, np.array([other.sketch for other in rivals])))
+        likely += [rivals[at] for at in np.argsort(-alike)[:5] if alike[at] > LIKELY_COPY]
+    return likely
+
+
+def _is_another_submitters(other: Entry, entry: Entry) -> bool:
+    same_submitter = other.submission == entry.submission or (entry.submitter and other.submitter == entry.submitter)
+    comparable = other.sketch is not None and len(other.sketch) == len(entry.sketch)
+    return other.submission is not None and comparable and not other.example and not same_submitter
