@@ -1,4 +1,3 @@
-import ipaddress
 import json
 import os
 import socket
@@ -14,27 +13,31 @@ from tests.support.hub import WRITER, Hub
 # The Hub's clients read their settings as they load, so this comes before any import of them.
 OUTSIDE = json.loads(os.environ.setdefault("TESTS_OUTSIDE", json.dumps(dict(os.environ))))  # workers inherit it
 HUB, HUB_CACHE = Hub(), tempfile.TemporaryDirectory(prefix="judgeboard-tests-")
-for name in [name for name in os.environ if name.startswith(("JUDGEBOARD_", "OPENAI_", "HF_", "SPACE_"))]:
+# The last two would colour the command line's output.
+UNWANTED = ("JUDGEBOARD_", "OPENAI_", "HF_", "SPACE_", "GITHUB_ACTIONS", "FORCE_COLOR")
+for name in [name for name in os.environ if name.startswith(UNWANTED)]:
     del os.environ[name]
 os.environ |= {
     "HF_ENDPOINT": HUB.url,
     "HF_HOME": HUB_CACHE.name,
     "HF_HUB_DISABLE_XET": "1",
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "GRADIO_ANALYTICS_ENABLED": "False",
+    "OPENBLAS_NUM_THREADS": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
-os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "GRADIO_ANALYTICS_ENABLED": "False", "OPENBLAS_NUM_THREADS": "1"}
 # Downloads from GitHub, in any process, meet a closed port on loopback.
 os.environ |= {"https_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1,localhost"}
 
-from starlette.testclient import TestClient  # noqa: E402
-
-from leaderboard.routes.api import create_routes  # noqa: E402
-from leaderboard.routes.guard import Guard  # noqa: E402
 from submissions.board import Board  # noqa: E402
 from submissions.state.settings import Settings  # noqa: E402
-from tests.support import simulate  # noqa: E402
+from tests.support import loopback, simulate  # noqa: E402
 from tests.support.endpoint import Endpoint  # noqa: E402
 from tests.support.processes import QUIET_BROWSER, ROOT, Api, Site, find_chromium  # noqa: E402
+from tests.support.seeds import Seeds  # noqa: E402
+
+NO_REFERENCE_DATA = "the reference data, which may not be redistributed, is not here (REFERENCE_DATA)"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -42,8 +45,9 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
+    """In CI, the only reason to skip is that the reference data is not here."""
     report = yield
-    if report.skipped and OUTSIDE.get("NO_SKIPS"):
+    if report.skipped and OUTSIDE.get("NO_SKIPS") and NO_REFERENCE_DATA not in str(report.longrepr):
         report.outcome = "failed"
     return report
 
@@ -51,13 +55,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has its own home folder, and cannot connect past loopback."""
-    connect = socket.socket.connect
-
-    def only_loopback(self, address):
-        assert self.family == socket.AF_UNIX or ipaddress.ip_address(address[0]).is_loopback, address
-        return connect(self, address)
-
-    monkeypatch.setattr(socket.socket, "connect", only_loopback)
+    monkeypatch.setattr(socket.socket, "connect", loopback.connect)
     monkeypatch.setenv("JUDGEBOARD_HOME", str(tmp_path / "home"))
 
 
@@ -71,7 +69,7 @@ def outside():
 def shared():
     folder = Path(OUTSIDE.get("REFERENCE_DATA", ROOT.parent / "shared"))
     if not (folder / "expected").is_dir():
-        pytest.skip("the reference data, which may not be redistributed, is not here (REFERENCE_DATA)")
+        pytest.skip(NO_REFERENCE_DATA)
     return folder
 
 
@@ -121,24 +119,43 @@ def endpoint(cleanup):
     return serve
 
 
-@pytest.fixture
-def open_board(tmp_path, small):
-    """A board in this process, with its routes. It does nothing until `.board.tick()`."""
+@pytest.fixture(scope="session")
+def seeds(tmp_path_factory, small):
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "seeds"
+    folder.mkdir(exist_ok=True)
+    return Seeds(folder, small)
 
-    def opened(home="home", **overrides):
-        board = Board(
-            Settings(**{"home": tmp_path / home, "benchmarks": [str(small.folder)], "interval": 0.2} | overrides)
-        )
-        api = Api(TestClient(Guard(create_routes(board), board.home.settings)))
-        api.board = board
-        return api
+
+@pytest.fixture
+def seed_files(seeds, small):
+    """A first publication, `small` included, for the mock Hub: `hub.add("team/board", seed_files)`."""
+    return seeds.files([small.folder])
+
+
+@pytest.fixture
+def open_board(tmp_path, small, seeds):
+    """A board in this process, with its routes. It does nothing until `.board.tick()`.
+
+    A new home folder starts with the first publication, unless `seeded` is false or the dataset is on the Hub.
+    """
+
+    def opened(home="home", *, seeded=True, **overrides):
+        settings = Settings(**{"home": tmp_path / home, "benchmarks": [str(small.folder)], "interval": 0.2} | overrides)
+        if seeded and not settings.dataset:
+            seeds.plant(settings.home, settings.benchmarks)
+        return Api.of(Board(settings))
 
     return opened
 
 
 @pytest.fixture
-def open_site(tmp_path, small, cleanup):
-    def opened(home="home", *, benchmark=small.folder, **options):
+def open_site(tmp_path, small, seeds, cleanup):
+    """A served board in a process of its own, seeded as `open_board` is."""
+
+    def opened(home="home", *, benchmark=small.folder, seeded=True, **options):
+        if seeded and "JUDGEBOARD_DATASET" not in options:
+            seeds.plant(tmp_path / home, [benchmark])
         site = Site(tmp_path / home, *(["--benchmark", benchmark] if benchmark else []), **options)
         cleanup.callback(site.kill)
         return site

@@ -1,14 +1,22 @@
-"""The product as its users start it: in a process of its own."""
+"""The product as its users start it: the command line, the site and its routes."""
 
+import io
+import logging
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import httpx2
+
+from tests.support import forks
 
 ROOT = Path(__file__).parents[2]
 JUDGEBOARD = (sys.executable, "-m", "leaderboard")
@@ -20,16 +28,60 @@ def environment(settings):
 
 
 def judgeboard(*arguments, status=0, cwd=None, **settings):
-    done = subprocess.run(
-        [*JUDGEBOARD, *map(str, arguments)],
-        env=environment(settings),
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
-    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    """Runs a command in this process, checks its exit status, and gives its output. `settings` are variables."""
+    from leaderboard.cli import main
+
+    if forks.needs_fresh_imports(environment(settings)):
+        return judgeboard_process(*arguments, status=status, cwd=cwd, **settings)
+    arguments = list(map(str, arguments))
+    stdout, stderr, returncode = io.StringIO(), io.StringIO(), 0
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, environment(settings)))
+        stack.enter_context(forks.hub_offline())
+        stack.enter_context(chdir(cwd or Path.cwd()))
+        stack.enter_context(redirect_stdout(stdout))
+        stack.enter_context(redirect_stderr(stderr))
+        # With pytest's handlers out of the way, the command sets up logging as it does for a user.
+        stack.enter_context(mock.patch.object(logging.root, "handlers", []))
+        stack.callback(logging.root.setLevel, logging.root.level)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.getsignal(number))
+        try:
+            main(arguments)
+        except SystemExit as stop:
+            returncode = stop.code or 0
+    return _checked(subprocess.CompletedProcess(arguments, returncode, stdout.getvalue(), stderr.getvalue()), status)
+
+
+def judgeboard_process(*arguments, status=0, cwd=None, command=None, **settings):
+    """The same in a process of its own. `command=JUDGEBOARD` makes that a new interpreter."""
+    with tempfile.TemporaryDirectory() as folder:
+        stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
+        process = _launch(arguments, settings, command=command, cwd=cwd, stdout=stdout, stderr=stderr)
+        try:
+            process.wait(900)
+        finally:
+            process.kill()
+        done = subprocess.CompletedProcess(arguments, process.returncode, stdout.read_text(), stderr.read_text())
+    return _checked(done, status)
+
+
+def _checked(done, status):
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def _launch(arguments, settings, *, command=None, cwd=None, stdout=os.devnull, stderr=os.devnull):
+    arguments, variables = list(map(str, arguments)), environment(settings)
+    # bench/ measures memory, which a fork would share with modules that the command never imports.
+    in_a_test = "PYTEST_VERSION" in os.environ
+    for path in (stdout, stderr):
+        Path(path).open("a").close()
+    if in_a_test and not command and not forks.needs_fresh_imports(variables):
+        return forks.Fork(arguments, variables, cwd, stdout, stderr)
+    with Path(stdout).open("a") as out, Path(stderr).open("a") as err:
+        return subprocess.Popen([*(command or JUDGEBOARD), *arguments], env=variables, cwd=cwd, stdout=out, stderr=err)
 
 
 def run_command(server, realization, out, *more):
@@ -37,12 +89,8 @@ def run_command(server, realization, out, *more):
 
 
 def start(*arguments, **settings):
-    return subprocess.Popen(
-        [*JUDGEBOARD, *map(str, arguments)],
-        env=environment(settings),
-        stderr=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-    )
+    """Starts a command in a process that the test can wait for, or kill."""
+    return _launch(arguments, settings)
 
 
 def peak_memory(*arguments, status=0, **settings):
@@ -79,6 +127,18 @@ class Api:
 
     def __init__(self, client):
         self.http = client
+
+    @classmethod
+    def of(cls, board):
+        """The routes of a board in this process, which is kept as `.board`."""
+        from starlette.testclient import TestClient
+
+        from leaderboard.routes.api import create_routes
+        from leaderboard.routes.guard import Guard
+
+        api = cls(TestClient(Guard(create_routes(board), board.home.settings)))
+        api.board = board
+        return api
 
     def post_file(self, path, name, headers=None, **form):
         return self.http.post(
@@ -118,17 +178,13 @@ class Api:
 
 
 class Site(Api):
-    def __init__(self, home, *arguments, command=(*JUDGEBOARD, "serve"), cwd=None, **settings):
+    """`judgeboard serve` in a process of its own, or `command` in its place."""
+
+    def __init__(self, home, *arguments, command=None, cwd=None, **settings):
         self.home, self._log = Path(home), Path(f"{home}-{time.time_ns()}.log")
-        with self._log.open("w") as log:
-            settings = {"JUDGEBOARD_HOME": home, "JUDGEBOARD_INTERVAL": 1} | settings
-            self.process = subprocess.Popen(
-                [*command, "--port", "0", *map(str, arguments)],
-                env=environment(settings),
-                stdout=log,
-                stderr=log,
-                cwd=cwd,
-            )
+        settings = {"JUDGEBOARD_HOME": home, "JUDGEBOARD_INTERVAL": 1} | settings
+        arguments = ("--port", "0", *arguments) if command else ("serve", "--port", "0", *arguments)
+        self.process = _launch(arguments, settings, command=command, cwd=cwd, stdout=self._log, stderr=self._log)
         try:
             wait_for(lambda: "is at" in self.log or self.process.poll() is not None)
             assert self.process.poll() is None, self.log

@@ -1,0 +1,87 @@
+"""Real processes that start at once, forked from a server that has already imported the product."""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import socket
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+from tests.support import loopback
+
+# As conftest.py leaves it, before any test has changed it.
+BASE_ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+READ_AT_IMPORT = ("HF_", "GRADIO_", "OAUTH_", "OPENID_", "OPENAI_LOG", "ARROW_", "OPENBLAS_", "PYTHON")
+EXCEPTIONS = ("HF_TOKEN", "HF_HUB_OFFLINE")  # the first is read at each call; see hub_offline for the second
+
+
+def needs_fresh_imports(environment):
+    """Whether it changes a variable that a library reads only as it loads."""
+    names = {name for name in environment if name.startswith(READ_AT_IMPORT) and name not in EXCEPTIONS}
+    return any(environment[name] != BASE_ENVIRONMENT.get(name) for name in names)
+
+
+def hub_offline():
+    """A patch that makes the Hub's client follow HF_HUB_OFFLINE as it is now."""
+    offline = os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
+    return mock.patch("huggingface_hub.constants.HF_HUB_OFFLINE", offline)
+
+
+class Fork:
+    """`judgeboard` with these arguments. Has the part of Popen's interface that tests use."""
+
+    def __init__(self, arguments, environment, cwd, stdout, stderr):
+        self.args = arguments
+        details = (arguments, environment, cwd or Path.cwd(), stdout, stderr)
+        self._process = _context().Process(target=_run, args=details, daemon=True)
+        self._process.start()
+        self.pid = self._process.pid
+
+    @property
+    def returncode(self):
+        return self._process.exitcode
+
+    def poll(self):
+        return self.returncode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.returncode is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.returncode is None:
+            os.kill(self.pid, number)
+
+    def terminate(self):
+        self._process.terminate()
+
+    def kill(self):
+        self._process.kill()
+
+
+@cache
+def _context():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.support.preload"])
+    with mock.patch.dict(os.environ, BASE_ENVIRONMENT, clear=True):
+        multiprocessing.forkserver.ensure_running()
+    return context
+
+
+def _run(arguments, environment, cwd, stdout, stderr):
+    from leaderboard.cli import main
+
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(cwd)
+    for stream, path in ((sys.stdout, stdout), (sys.stderr, stderr)):
+        with Path(path).open("a") as file:
+            os.dup2(file.fileno(), stream.fileno())
+    socket.socket.connect = loopback.connect
+    with hub_offline():
+        main(arguments)
