@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet
+# Which tests to run, by marker. MARKS= runs them all.
+MARKS := not heavy
 
 .PHONY: setup run test lint shipped
 
@@ -9,10 +12,10 @@ run: setup
 	$(BIN)/judgeboard serve --sync $(ARGS)
 
 test: .venv/.tools
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "$(MARKS)" $(ARGS)
 
 shipped: setup
-	$(BIN)/python -m evaluator.ship
+	$(BIN)/python -m evaluator.sources.ship
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -20,12 +23,14 @@ lint: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.installed: requirements.txt pyproject.toml
+.venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Judgeboard needs Python 3.11 or later. Try: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt -e .
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: requirements.txt pyproject.toml | .venv/bin/pip
+	$(INSTALL) -r requirements.txt -e .
 	touch $@
 
 .venv/.tools: .venv/.installed tests/requirements.txt
-	$(BIN)/pip install --quiet -c requirements.txt -r tests/requirements.txt
+	$(INSTALL) -c requirements.txt -r tests/requirements.txt
 	touch $@
