@@ -30,6 +30,8 @@ os.environ |= {
 # Downloads from GitHub, in any process, meet a closed port on loopback.
 os.environ |= {"https_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1,localhost"}
 
+from evaluator.core.settings import EvaluatorSettings  # noqa: E402
+from evaluator.sources.catalog import open_track  # noqa: E402
 from submissions.board import Board  # noqa: E402
 from submissions.state.settings import Settings  # noqa: E402
 from tests.support import loopback, simulate  # noqa: E402
@@ -82,6 +84,11 @@ def mirror(shared, monkeypatch):
 @pytest.fixture(scope="session")
 def arena():
     return simulate.arena_hard()
+
+
+@pytest.fixture
+def judgebench(mirror):
+    return open_track("judgebench", EvaluatorSettings())
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,8 @@ def check_board(api, stored):
     ]
     api.board.tick()
     rows = {row["name"]: row for row in api.rows("tiny")}
-    assert rows["published"]["tau"]["mean"] == pytest.approx(expected["tau"]) and rows["queued"]["ranked"]
+    assert rows["published"]["tau"]["mean"] == pytest.approx(expected["tau"])
+    assert rows["queued"]["ranked"]
     assert api.rows("quiz", origin="uploaded")[0]["accuracy"]["value"] == 0.75
     assert api.act(expected["receipts"]["published"], "withdraw").is_success
 
@@ -52,7 +53,8 @@ def test_a_run_file_resumes(stored, endpoint):
     server, (run_file,) = endpoint(stated_quality), (stored / "home/runs").rglob("*.sqlite")
     config = JudgeConfig(base_url=server.url, model="paused", realization="numeric")
     scores = run_judge(open_track(stored / "tiny", EvaluatorSettings()), config, "", run_file, Watcher())
-    assert server.count == 32 - 10 and not scores.causes.any()
+    assert server.count == 32 - 10
+    assert not scores.causes.any()
 
 
 def test_the_library_keeps_its_names():

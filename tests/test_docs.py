@@ -38,7 +38,8 @@ def test_every_python_example_runs(open_site, hub, tmp_path):
     setup = "import datasets; datasets.config.USE_PARQUET_EXPORT = False"
     code = "\n".join([setup, *blocks("python"), "print(len(table))"]).replace("http://127.0.0.1:7860", site.url)
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment({}), text=True)
-    assert re.search(r"my judge +1 +1.0\n51\n", output) and len(hub.dataset("my-team/judgeboard").history) == 1
+    assert re.search(r"my judge +1 +1.0\n51\n", output)
+    assert len(hub.dataset("my-team/judgeboard").history) == 1
 
 
 def test_every_setting_is_documented():
@@ -54,4 +55,5 @@ def test_every_link_leads_somewhere():
                 re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
                 for title in re.findall(r"^#+ (.*)", PAGES.get(path, ""), re.M)
             }
-            assert path.exists() and (not anchor or anchor in headings), (page.name, target, anchor)
+            assert path.exists(), (page.name, target)
+            assert not anchor or anchor in headings, (page.name, target, anchor)

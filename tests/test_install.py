@@ -15,18 +15,26 @@ PIP = ("-m", "pip", "--quiet", "--disable-pip-version-check")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
 
 
+def working_tree(folder):
+    """A copy, so that changes not yet committed are built too, and the build leaves nothing behind."""
+    leftovers = shutil.ignore_patterns(".venv", ".git", ".*_cache", "build", "*.egg-info", "__pycache__")
+    return shutil.copytree(ROOT, folder / "source", ignore=leftovers)
+
+
 def wheel(folder):
-    source = shutil.copytree(
-        ROOT, folder / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
-    )
-    subprocess.run([sys.executable, *PIP, "wheel", *OFFLINE, "--wheel-dir", folder, source], check=True)
+    subprocess.run([sys.executable, *PIP, "wheel", *OFFLINE, "--wheel-dir", folder, working_tree(folder)], check=True)
     return next(folder.glob("*.whl"))
 
 
-def git_url(_):
-    if not (shutil.which("git") and (ROOT / ".git").exists()):
-        pytest.skip("this is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
+def git_url(folder):
+    """Unlike the wheel, it lacks whatever .gitignore hides."""
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    source = working_tree(folder)
+    git = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+    for step in (("init",), ("add", "."), ("commit", "--message", "The working tree")):
+        subprocess.run([*git, *step], cwd=source, check=True, capture_output=True)
+    return f"git+{source.as_uri()}"
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
@@ -45,16 +53,13 @@ def test_serve_and_evaluate_work_once_installed(source, tmp_path, open_site):
         "leaderboard",
     }
 
-    site = open_site(command=(target / "bin/judgeboard", "serve"), benchmark=None, cwd=target, PYTHONPATH="")
-    assert (
-        all(site.http.get(path).is_success for path in ("/", "/ui/board", "/ui/about"))
-        and len(site.rows("arena-hard")) == 51
-    )
+    command = (target / "bin/judgeboard", "serve")
+    site = open_site(command=command, benchmark=None, seeded=False, cwd=target, PYTHONPATH="")
+    assert all(site.http.get(path).is_success for path in ("/", "/ui/board", "/ui/about"))
+    assert len(site.rows("arena-hard")) == 51
     (tmp_path / "example.csv").write_bytes(site.http.get("/v1/benchmarks/arena-hard/example.csv").content)
     report = subprocess.check_output(
         [target / "bin/judgeboard", "evaluate", tmp_path / "example.csv", "--json"], cwd=target
     )
-    assert (
-        json.loads(report)["judges"][0]["coverage"] == 1
-        and (packages / "evaluator/judges/prompts/numeric-1.txt").exists()
-    )
+    assert json.loads(report)["judges"][0]["coverage"] == 1
+    assert (packages / "evaluator/judges/prompts/numeric-1.txt").exists()

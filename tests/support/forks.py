@@ -83,5 +83,6 @@ def _run(arguments, environment, cwd, stdout, stderr):
         with Path(path).open("a") as file:
             os.dup2(file.fileno(), stream.fileno())
     socket.socket.connect = loopback.connect
+    socket.getaddrinfo = loopback.getaddrinfo
     with hub_offline():
         main(arguments)

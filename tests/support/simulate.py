@@ -95,3 +95,16 @@ def small_benchmark(folder, instructions=12, systems=8, *, names=None, texts=Tru
     items = {"responses": responses} if texts else {"scores": responses[["instruction_id", "system"]].assign(score=0)}
     create_benchmark(folder, pd.DataFrame({"system": names, "rating": ratings}), **items)
     return open_track(folder, EvaluatorSettings())
+
+
+def long_table(values):
+    frame = pd.DataFrame(values).rename(index="q{}".format, columns="s{}".format)
+    return frame.stack().rename_axis(["instruction_id", "system"]).reset_index(name="score")
+
+
+def coarse_scores(seed, shape=(40, 4)):
+    random = np.random.default_rng(seed)
+    human = random.integers(1, 6, shape) + np.arange(shape[1]) / 2
+    judge = np.round(human + random.normal(size=shape))
+    judge[random.random(shape) < 0.03] = np.nan
+    return judge, np.where(random.random(shape) < 0.1, np.nan, human)

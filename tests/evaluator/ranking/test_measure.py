@@ -57,7 +57,8 @@ def test_real_partial_scores_match_the_reference(shared):
     done = judgeboard("evaluate", shared / "data/arena-hard-gpt-4o/scores.csv", "--json", "--name", "gpt-4o")
     (judge,) = json.loads(done.stdout)["judges"]
     assert_expected(shared, "arena-hard-gpt-4o", [judge])
-    assert (judge["ranked"], judge["rank"]) == (False, None) and "9 of the 60" in judge["reason"]
+    assert (judge["ranked"], judge["rank"]) == (False, None)
+    assert "9 of the 60" in judge["reason"]
     unknown = ["gpt-4o", *(f"llama3_1_70b{end}" for end in ("", "_awq4", "_awq_int4", "_fp8", "_fp8_1", "_fp8_2"))]
     assert all(f"'{name}' (line" in judge["notes"][0] for name in unknown)
 
@@ -80,7 +81,8 @@ def test_reference_lines(arena):
         "floor": pytest.approx(0.521, abs=5e-4),
         "ceiling": pytest.approx(0.965, abs=2e-3),
     }
-    assert arena.benchmark.shape == (500, 60) and arena.benchmark.answered.sum() == 29_955
+    assert arena.benchmark.shape == (500, 60)
+    assert arena.benchmark.answered.sum() == 29_955
 
 
 def test_published_numbers_do_not_drift(arena):
@@ -94,19 +96,23 @@ def test_published_numbers_do_not_drift(arena):
 
 def test_equal_scores_in_gold_order_have_no_tau(on_three):
     judge = on_three(A=[5, 5], B=[5, 5], C=[5, 5])
-    assert set(judge["tau"].values()) == {None} and not judge["ranked"] and "ties" in judge["reason"]
+    assert set(judge["tau"].values()) == {None}
+    assert not judge["ranked"]
+    assert "ties" in judge["reason"]
 
 
 def test_a_parse_failure_is_no_zero(on_three):
     judge = on_three(A=[5, 5, None], B=[4, 4, 4], C=[3, 3, 3])
     assert [figure["value"] for figure in judge["tau"].values()] == [1, 1, 1, 1]
-    assert judge["coverage"] == pytest.approx(8 / 9) and "A 66.6%" in judge["reason"]
+    assert judge["coverage"] == pytest.approx(8 / 9)
+    assert "A 66.6%" in judge["reason"]
 
 
 def test_a_system_that_never_wins_stays_finite_and_last(on_three):
     judge = on_three(A=[3, 2, 3, None], B=[2, 3, 2, 2], C=[1, 1, 1, 1])
     assert judge["tau"]["bradley_terry"] == {"value": 1, "low": None, "high": None}
-    assert judge["rank_range"] is None and "eight systems" in judge["notes"][0]
+    assert judge["rank_range"] is None
+    assert "eight systems" in judge["notes"][0]
 
 
 def test_systems_that_never_meet_are_an_error(on_three):
@@ -138,7 +144,9 @@ def test_a_missing_response_is_unscored_whatever_the_file_says(arena):
     honest = simulate.judge(arena, 1)
     padded = Scores.of(honest.judge, np.nan_to_num(honest.values, nan=1e6))
     first, second = (only(evaluate(simulate.frame_of(arena, scores))) for scores in (honest, padded))
-    assert first["tau"] == second["tau"] and second["coverage"] == 1 and "45 scores" in second["notes"][0]
+    assert first["tau"] == second["tau"]
+    assert second["coverage"] == 1
+    assert "45 scores" in second["notes"][0]
 
 
 @pytest.mark.parametrize(("blank", "ranked"), [(50, True), (51, False)])

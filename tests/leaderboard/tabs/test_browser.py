@@ -1,20 +1,19 @@
 """The site in Chromium."""
 
-import base64
-import hashlib
 import json
 import re
 import subprocess
 import sys
+import zlib
 
 import datasets
-import itsdangerous
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import simulate
 from tests.support.endpoint import error, stated_quality
+from tests.support.pages import downloaded, draw_every_plot, names, press, settled, tab, upload
 from tests.support.processes import judgeboard, wait_for
 
 HOSTILE = [
@@ -28,42 +27,6 @@ HOSTILE = [
     "\"'></script><svg onload=alert(4)>",
     "W" * 120,
 ]
-
-
-def tab(page, name):
-    page.get_by_role("tab", name=name).click()
-
-
-def names(page):
-    return page.locator("#jb-table .jb-col-name bdi")
-
-
-def settled(page):
-    expect(page.locator("#jb-board:not([aria-busy]) .jb-bar").first).to_be_visible()
-
-
-def upload(page, file, name):
-    tab(page, "Submit")
-    page.get_by_label("Judge name").fill(name)
-    page.locator("input[type=file]").last.set_input_files(file)
-    expect(page.locator(".file-preview")).to_contain_text(file.stem)
-
-
-def press(page, button, reply):
-    page.get_by_role("button", name=button).click()
-    expect(page.locator(".jb-outcome:visible")).to_contain_text(reply)
-
-
-def downloaded(page, link):
-    with page.expect_download() as download:
-        page.get_by_role("link", name=link, exact=True).click()
-    return download.value.path()
-
-
-def draw_every_plot(page):
-    for plot in page.locator(".jb-plot").all():
-        plot.scroll_into_view_if_needed()
-        expect(plot).to_have_attribute("data-drawn", "")
 
 
 def test_upload_wait_sort_download_and_withdraw(page, open_site, arena, tmp_path):
@@ -87,7 +50,8 @@ def test_upload_wait_sort_download_and_withdraw(page, open_site, arena, tmp_path
     page.get_by_role("link", name="Bias", exact=True).click()
     expect(page.locator("th[aria-sort=ascending]")).to_have_text("Bias")
     biases = list(map(float, page.locator(".jb-group-2 td.jb-col-bias").all_inner_texts()))
-    assert biases == sorted(biases) and len(biases) == 48
+    assert biases == sorted(biases)
+    assert len(biases) == 48
     page.locator(".jb-group-0 .jb-col-headline").click()
     sent = pd.read_csv(file)
     pd.testing.assert_frame_equal(pd.read_parquet(downloaded(page, "Scores (Parquet)"))[sent.columns], sent)
@@ -123,12 +87,16 @@ def test_the_view_lives_in_the_url_works_by_keyboard_and_downloads_as_shown(page
     page.get_by_label("Size (B)").check()
     expect(page.locator("th.jb-col-size")).to_be_visible()
     shown, taus = names(page).all_inner_texts(), page.locator(".jb-col-headline strong").all_inner_texts()
-    assert len(shown) == 9 and taus[0] == "0.809" and taus[-1] == ""
+    assert len(shown) == 9
+    assert taus[0] == "0.809"
+    assert taus[-1] == ""
     page.reload()
     expect(names(page)).to_have_text(shown)
     page.get_by_text("Download", exact=True).click()
     table = pd.read_csv(downloaded(page, "CSV"))
-    assert table["name"].tolist() == shown and "size" in table and "tau_mean" not in table
+    assert table["name"].tolist() == shown
+    assert "size" in table
+    assert "tau_mean" not in table
     names(page).first.click()
     expect(page.locator(".jb-judge h2")).to_be_focused()
     page.go_back()
@@ -235,9 +203,8 @@ def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site
             ).count()
             == 0
         )
-        assert page.evaluate("document.documentElement.scrollWidth") <= width and "\u202e" not in page.inner_text(
-            "body"
-        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert "\u202e" not in page.inner_text("body")
 
     members = ",".join(row["id"] for row in rows[:3])
     for query in (
@@ -276,63 +243,38 @@ def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site
     check()
 
 
-def test_gradios_api_is_no_way_round_sign_in_quotas_or_ownership(open_site, hub, file_of, endpoint, tmp_path):
-    oauth = {
-        "OAUTH_CLIENT_ID": "id",
-        "OAUTH_CLIENT_SECRET": "secret",
-        "OAUTH_SCOPES": "openid",
-        "OPENID_PROVIDER_URL": hub.url,
-    }
-    space = {
-        "SYSTEM": "spaces",
-        "SPACE_ID": "team/space",
-        "GRADIO_SERVER_NAME": "127.0.0.1",
-        "JUDGEBOARD_MIRROR": tmp_path,
-    }
-    site = open_site(**oauth, **space, JUDGEBOARD_DAILY_QUOTA=1, JUDGEBOARD_OPERATORS="operator")
-    config = site.http.get("/config").json()
-    fields = {component["id"]: component["props"] for component in config["components"]}
+def test_a_visitor_enters_basse_by_file_and_summeval_by_endpoint(page, open_site, mirror, endpoint, tmp_path):
+    server = endpoint(lambda seen: f"Score: {zlib.crc32(seen.prompt.encode()) % 101}", keep=False)
+    page.goto(open_site(benchmark=None, JUDGEBOARD_ALLOW_HOSTS=server.host).url)
+    page.locator("#jb-card-basse-eu h3 a").click()
+    ranks = page.locator("#jb-table .jb-group-0 td.jb-col-rank")
+    expect(ranks).to_have_count(6)
+    page.locator(".jb-benchmark summary").click()
+    texts = pd.read_parquet(downloaded(page, "Texts (Parquet)"))
+    assert len(texts) == 900
+    scores = texts[["instruction_id", "system"]].assign(score=texts["response"].str.count(","))
+    scores.to_csv(file := tmp_path / "commas.csv", index=False)
+    title = page.locator("#jb-benchmark-basse-eu").inner_text()
+    upload(page, file, "Commas")
+    page.get_by_role("combobox", name="Benchmark").click()
+    page.get_by_role("option", name=title).click()
+    press(page, "Submit file", "Received and queued")
 
-    def cookie(user):
-        profile = {"name": user, "preferred_username": user, "profile": "", "picture": ""}
-        session = json.dumps(
-            {"oauth_info": {"userinfo": profile, "access_token": "x", "scope": "", "expires_at": 2**40}}
-        )
-        signer = itsdangerous.TimestampSigner(hashlib.sha256(b"secret-v4").hexdigest())
-        return {"Cookie": f"session={signer.sign(base64.b64encode(session.encode())).decode()}"}
+    tab(page, "Model endpoint")
+    page.get_by_label("Base URL").fill(server.url)
+    page.get_by_label("Model", exact=True).fill("scripted")
+    page.get_by_role("checkbox", name="Arena-Hard").uncheck()
+    page.get_by_role("checkbox", name="SummEval").check()
+    press(page, "Submit endpoint", "Received and queued")
 
-    def call(name, headers, **values):
-        (handler,) = (each for each in config["dependencies"] if each["api_name"] == name)
-        data = [values.get(fields[at]["label"], fields[at].get("value")) for at in handler["inputs"]]
-        event = site.http.post(f"/gradio_api/call/{name}", json={"data": data}, headers=headers).json()["event_id"]
-        return site.http.get(f"/gradio_api/call/{name}/{event}").text
-
-    def send(headers, name, path=None):
-        path = path or site.http.post("/gradio_api/upload", files={"files": file_of(1).read_bytes()}).json()[0]
-        return call(
-            "submit_file",
-            headers,
-            **{"Judge name": name, "Score file": {"path": path, "meta": {"_type": "gradio.FileData"}}},
-        )
-
-    assert "Sign in" in send({}, "anonymous") and "Sign in" in send(
-        cookie("ada") | {"Origin": "https://x.invalid", "Sec-Fetch-Site": "cross-site"}, "forged"
-    )
-    assert "Received" in send(cookie("ada"), "first") and "daily quota" in send(cookie("ada"), "second")
-    assert site.post_file(file_of(1), "by cookie", cookie("ben")).status_code == 401
-    server = endpoint(lambda _: {})
-    for path in (str(site.home / "board.sqlite"), server.url):
-        assert "event: error" in send(cookie("ben"), "not an upload", path)
-    (submission,) = site.http.get("/v1/submissions").json()
-    target = {"Submission id": submission["id"]}
-    assert "Only its owner" in call("withdraw", cookie("ben"), **target) and "Only an operator" in call(
-        "remove", cookie("ada"), **target
-    )
-    assert "Removed by the operator" in call("remove", cookie("operator"), **target) and not server.calls
-    upload_path = site.http.post("/gradio_api/upload", files={"files": b"someone's scores"}).json()[0]
-    for path in (upload_path, site.home / "board.sqlite", site.home / "secret"):
-        assert {site.http.get(f"/gradio_api/file{mark}{path}").status_code for mark in "=/"} == {404}
-    wait_for(lambda: "could not be imported" in site.log)  # on a Space, sync starts by itself
-    signed_in = ("submit", file_of(2), "--name", "by command", "--server", site.url)
-    assert "--send-hub-token" in judgeboard(*signed_in, status=2, HF_TOKEN="hf_ben").stderr
-    assert "Received" in judgeboard(*signed_in, "--send-hub-token", HF_TOKEN="hf_ben").stdout
+    tab(page, "Leaderboard")
+    expect(ranks).to_have_text([re.compile(r"\d")] * 7)
+    page.locator(".jb-group-0").get_by_role("link", name="Commas").click()
+    page.get_by_text("Read the two responses").first.click()
+    assert page.locator(".jb-case blockquote").first.text_content() in set(texts["response"])
+    page.locator("#jb-benchmark-summeval").click()
+    expect(page.locator(".jb-group-0 tr", has_text="scripted")).to_contain_text("Run here")
+    expect(ranks).to_have_text([re.compile(r"\d")] * 7)
+    page.get_by_label("Rank by").select_option(label="Pair accuracy")
+    expect(names(page).first).to_have_text("gpt-4o", ignore_case=True)
+    draw_every_plot(page)

@@ -89,4 +89,5 @@ def test_judged_text_cannot_close_its_fence(realization):
     filled = prompt_for(realization, None).fill(
         dict.fromkeys(("instruction", "response", "response_a", "response_b"), text)
     )
-    assert f"~~~~~~~~~\n{text}\n~~~~~~~~~" in filled and "{" not in filled
+    assert f"~~~~~~~~~\n{text}\n~~~~~~~~~" in filled
+    assert "{" not in filled

@@ -88,9 +88,12 @@ def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, are
     lengths = arena.benchmark.features[0, pd.Index(arena.benchmark.items).get_indexer(found.index)]
     np.testing.assert_allclose(found, IMPLIED[realization](lengths, systems.index("gpt-4-0314")))
     responses = (~np.isnan(lengths)).sum()
-    assert len(found) == size and server.count == (2 * (responses - size) if realization == "anchor" else responses)
+    assert len(found) == size
+    assert server.count == (2 * (responses - size) if realization == "anchor" else responses)
     (ran,), (read,) = json.loads(done.stdout)["judges"], evaluate(out).to_dict()["judges"]
-    assert ran["ranked"] == (size == 500) and ran["usage"]["calls"] == server.count and ran | {"usage": None} == read
+    assert ran["ranked"] == (size == 500)
+    assert ran["usage"]["calls"] == server.count
+    assert ran | {"usage": None} == read
 
 
 def test_killed_halfway_a_run_repeats_only_the_calls_in_flight(large, endpoint, tmp_path):
@@ -106,7 +109,8 @@ def test_killed_halfway_a_run_repeats_only_the_calls_in_flight(large, endpoint, 
     process.wait()
     assert server.count < 600
     judgeboard(*command)
-    assert 600 <= server.count <= 608 and server.most_in_flight == 8
+    assert 600 <= server.count <= 608
+    assert server.most_in_flight == 8
     assert pd.read_csv(out)["score"].tolist() == qualities(large).ravel().tolist()
 
 
@@ -148,7 +152,9 @@ def test_the_trial_fails_after_a_few_calls_with_the_cause(run, endpoint, reply, 
     server = endpoint(lambda _: reply())
     with pytest.raises(RunStoppedError, match=re.escape(cause)) as raised:
         run(server, **settings)
-    assert raised.value.failed and server.count <= 5 and KEY not in str(raised.value)
+    assert raised.value.failed
+    assert server.count <= 5
+    assert KEY not in str(raised.value)
     assert all(seen.path != "/elsewhere" for seen in server.calls)
 
 
@@ -174,7 +180,9 @@ def test_the_trial_forecasts_and_the_result_has_the_usage(run, endpoint):
         pytest.approx(91 * 210, rel=0.1),
         pytest.approx(0.0455, rel=0.1),
     )
-    assert "Score: " in str(trials[0]) and usage.latency > 0 and progress[-1].done == 96
+    assert "Score: " in str(trials[0])
+    assert usage.latency > 0
+    assert progress[-1].done == 96
 
 
 def test_refused_settings_adapt_once_and_are_recorded(run, endpoint):
@@ -206,7 +214,9 @@ def test_each_cell_keeps_its_raw_reply_or_its_cause_and_is_asked_once(run, endpo
         Cause.UNREADABLE,
         Cause.SCORED,
     ]
-    assert server.count == 96 and scores.judge.usage.cut_prompts == 1 and "cut 1 prompt" in scores.judge.notes[0]
+    assert server.count == 96
+    assert scores.judge.usage.cut_prompts == 1
+    assert "cut 1 prompt" in scores.judge.notes[0]
     assert sqlite3.connect(tmp_path / "run").execute("SELECT raw FROM cells WHERE cause = 3").fetchall() == [
         ("No idea, [key]",)
     ]
@@ -228,7 +238,8 @@ def test_a_rate_limit_is_waited_out_as_told_and_slows_the_run(run, large, endpoi
     server = endpoint(limited)
     assert not np.isnan(run(server, large, concurrency=64).values).any()
     waits = np.concatenate([np.diff(each) for each in times.values()])
-    assert waits.min() >= 0.2 and server.count < 900
+    assert waits.min() >= 0.2
+    assert server.count < 900
 
 
 @pytest.mark.parametrize(
@@ -244,7 +255,8 @@ def test_a_run_that_goes_wrong_pauses_and_resumes(run, large, endpoint, fault, r
     server = endpoint(lambda seen: fault() if server.count > 50 else stated_quality(seen))
     with pytest.raises(RunStoppedError, match=reason) as raised:
         run(server, large, concurrency=4)
-    assert not raised.value.failed and len({seen.prompt for seen in server.calls}) < 220
+    assert not raised.value.failed
+    assert len({seen.prompt for seen in server.calls}) < 220
     server.script, server.count = stated_quality, 0
     assert np.isnan(run(server, large).values).sum() == 550 - server.count
 
@@ -260,7 +272,8 @@ def test_a_budget_pauses_on_whole_instructions_first(run, large, endpoint):
     with pytest.raises(RunStoppedError, match="budget"):
         run(server, large, token_budget=100 * 5010, concurrency=1)
     per_instruction = Counter(seen.fenced[0] for seen in server.calls)
-    assert server.count == 100 and list(per_instruction.values()).count(10) >= 9
+    assert server.count == 100
+    assert list(per_instruction.values()).count(10) >= 9
     run(server, large)
     assert server.count == 600
 
@@ -268,7 +281,8 @@ def test_a_budget_pauses_on_whole_instructions_first(run, large, endpoint):
 def test_a_preview_is_seeded_and_reused(run, endpoint):
     server = endpoint(stated_quality)
     preview = run(server, instructions=3)
-    assert server.count == 24 and preview.digest == run(server, instructions=3, store="other").digest
+    assert server.count == 24
+    assert preview.digest == run(server, instructions=3, store="other").digest
     run(server)
     assert server.count == 24 + 96
     with pytest.raises(InputError, match="another model"):
@@ -278,7 +292,8 @@ def test_a_preview_is_seeded_and_reused(run, endpoint):
 def test_a_judge_that_favours_the_first_position_scores_the_same_twice(run, endpoint):
     server = endpoint(lambda _: "Verdict: A>>B")
     first, second = (run(server, realization="anchor", store=store) for store in "ab")
-    assert first.digest == second.digest and not first.values.any()
+    assert first.digest == second.digest
+    assert not first.values.any()
 
 
 def test_anchor_uses_one_order_when_the_other_is_unusable(run, endpoint, small):
@@ -298,19 +313,16 @@ def test_anchor_uses_one_order_when_the_other_is_unusable(run, endpoint, small):
 def test_reward_servers_are_asked_for_raw_outputs(run, endpoint, kind, path, asked, reply):
     server, template = endpoint(lambda _: reply), "<u>{instruction}<a>{response}" if kind == "sglang" else None
     assert (run(server, realization="reward", reward_server=kind, template=template).values == -2.5).all()
-    assert (
-        server.calls[0].path == path
-        and asked.items() <= server.calls[0].body.items()
-        and "Answer" in str(server.calls[0].body)
-    )
+    assert server.calls[0].path == path
+    assert asked.items() <= server.calls[0].body.items()
+    assert "Answer" in str(server.calls[0].body)
 
 
 def test_an_own_template_is_sent_and_signed(run, endpoint, small):
     server = endpoint(stated_quality)
     scores = run(server, template="Rate {response} for {instruction} {as JSON}")
-    assert (
-        server.calls[0].prompt.endswith("? {as JSON}") and "|prompt:custom-" in small.measurer.measure(scores).signature
-    )
+    assert server.calls[0].prompt.endswith("? {as JSON}")
+    assert "|prompt:custom-" in small.measurer.measure(scores).signature
 
 
 def test_cells_that_always_fail_cannot_block_a_resume(run, large, endpoint):
@@ -338,4 +350,5 @@ def test_a_trial_fails_for_length_only_if_no_prompt_fits(run, endpoint):
 def test_a_run_never_overwrites_someone_elses_file(tmp_path, endpoint):
     (out := tmp_path / "scores.csv").write_text("mine")
     command = ("run", "--base-url", endpoint(stated_quality).url, "--model", "m", "--realization", "numeric")
-    assert "already exists" in judgeboard(*command, "--out", out, status=2).stderr and out.read_text() == "mine"
+    assert "already exists" in judgeboard(*command, "--out", out, status=2).stderr
+    assert out.read_text() == "mine"

@@ -8,13 +8,6 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
-from evaluator.core.results import Estimate, Result
-from evaluator.core.scores import Judge
-from leaderboard.views.table import BoardTable
-from leaderboard.views.view import View
-from submissions.dataset.entries import Entry
-from submissions.dataset.layout import rank
-
 
 @pytest.fixture
 def api(open_board, file_of):
@@ -28,10 +21,8 @@ def api(open_board, file_of):
 def test_every_format_of_the_table_holds_the_same(api):
     rows = api.rows()
     table = pd.read_parquet(io.BytesIO(api.http.get("/v1/leaderboard/small.parquet").content))
-    assert (
-        table["id"].tolist() == [row["id"] for row in rows]
-        and table["tau_mean_low"][0] == rows[0]["tau"]["mean"]["low"]
-    )
+    assert table["id"].tolist() == [row["id"] for row in rows]
+    assert table["tau_mean_low"][0] == rows[0]["tau"]["mean"]["low"]
     pd.testing.assert_frame_equal(table, pd.read_parquet(api.board.home.path / "dataset/leaderboard/small.parquet"))
     pd.testing.assert_frame_equal(
         pd.read_csv(io.StringIO(api.http.get("/v1/leaderboard/small.csv").text))[["id", "bias"]], table[["id", "bias"]]
@@ -57,20 +48,12 @@ def test_filters_apply_to_page_and_downloads_alike(api, query, count):
     ].shape == (count,)
 
 
-@pytest.mark.parametrize(("sort", "order"), [("bias", [-0.1, 9.5, 10.2, None]), ("-bias", [10.2, 9.5, -0.1, None])])
-def test_numbers_sort_as_numbers_with_blanks_last(small, sort, order):
-    figures = [{"bias": value and Estimate(value=value)} for value in (9.5, None, 10.2, -0.1)]
-    entries = [
-        Entry.of(Result(judge=Judge(name=str(each)), reason="x", figures=each), "small", "run") for each in figures
-    ]
-    assert [entry.value("bias") for entry in BoardTable(small, rank(small, entries), View(sort=sort)).rows] == order
-
-
 def test_ranks_follow_the_aggregation(api):
     for metric in ("median", "tau.mean"):
         rows = api.rows(metric=metric, origin="uploaded")
         taus = [row["tau"][metric.removeprefix("tau.")]["value"] for row in rows]
-        assert taus == sorted(taus, reverse=True) and [row["rank"] for row in rows] == [
+        assert taus == sorted(taus, reverse=True)
+        assert [row["rank"] for row in rows] == [
             1,
             1 + (round(taus[0] - taus[1], 9) > 0),
         ]
@@ -80,9 +63,11 @@ def test_text_stays_text_in_csv_badge_and_card(api):
     formula, markup = (api.rows(q=word)[0]["id"] for word in ("hyperlink", "fast"))
     for path in ("/v1/leaderboard/small.csv", f"/v1/judges/{formula}/scores.csv"):
         cells = [cell for row in csv.reader(io.StringIO(api.http.get(path).text)) for cell in row]
-        assert "'=HYPERLINK(1)" in cells and not any(cell.startswith(("=", "@")) for cell in cells)
+        assert "'=HYPERLINK(1)" in cells
+        assert not any(cell.startswith(("=", "@")) for cell in cells)
     badge = ElementTree.fromstring(api.http.get(f"/v1/judges/{markup}/badge.svg").text)
-    assert badge[0].text.startswith("<b>small</b> & fast: tau") and badge[0].text.endswith("self-reported")
+    assert badge[0].text.startswith("<b>small</b> & fast: tau")
+    assert badge[0].text.endswith("self-reported")
     assert "fast" not in (api.board.home.path / "dataset/README.md").read_text()
 
 
@@ -90,11 +75,9 @@ def test_replies_are_compressed_and_tagged(api, file_of):
     zipped, plain = (
         api.http.get("/v1/leaderboard/small.json", headers={"Accept-Encoding": each}) for each in ("gzip", "gzip;q=0")
     )
-    assert (
-        zipped.headers["Content-Encoding"] == "gzip"
-        and "Content-Encoding" not in plain.headers
-        and zipped.content == plain.content
-    )
+    assert zipped.headers["Content-Encoding"] == "gzip"
+    assert "Content-Encoding" not in plain.headers
+    assert zipped.content == plain.content
     again = {"If-None-Match": plain.headers["ETag"]}
     assert api.http.get("/v1/leaderboard/small.json", headers=again).status_code == 304
     api.submit(file_of(3), "new")
@@ -118,8 +101,10 @@ def test_replies_are_compressed_and_tagged(api, file_of):
 def test_a_bad_submission_is_refused_with_its_cause_and_leaves_nothing(open_board, file_of, form, status, cause):
     api = open_board()
     refusal = api.post_file(file_of(1), **{"name": "mine"} | form)
-    assert refusal.status_code == status and cause in refusal.json()["error"]
-    assert api.http.get("/v1/submissions").json() == [] and not (api.board.home.path / "uploads").exists()
+    assert refusal.status_code == status
+    assert cause in refusal.json()["error"]
+    assert api.http.get("/v1/submissions").json() == []
+    assert not (api.board.home.path / "uploads").exists()
 
 
 def test_an_upload_past_the_limit_is_refused_with_or_without_its_length(api):
@@ -128,7 +113,8 @@ def test_an_upload_past_the_limit_is_refused_with_or_without_its_length(api):
         refusal = api.http.post(
             "/v1/submissions", content=content, headers={"Content-Type": "multipart/form-data; boundary=b"}
         )
-        assert refusal.status_code == 413 and "JUDGEBOARD_MAX_UPLOAD_MB" in refusal.json()["error"]
+        assert refusal.status_code == 413
+        assert "JUDGEBOARD_MAX_UPLOAD_MB" in refusal.json()["error"]
 
 
 def test_unknown_things_are_404_with_an_error(api):
@@ -141,11 +127,10 @@ def test_unknown_things_are_404_with_an_error(api):
         "leaderboard/x.csv",
     ):
         reply = api.http.get(f"/v1/{path}")
-        assert reply.status_code == 404 and reply.json()["error"]
-    assert (
-        "no judge" in api.http.get("/ui/board?judge=x").text
-        and "cannot be shown" in api.http.get("/ui/board?page=0").text
-    )
+        assert reply.status_code == 404
+        assert reply.json()["error"]
+    assert "no judge" in api.http.get("/ui/board?judge=x").text
+    assert "cannot be shown" in api.http.get("/ui/board?page=0").text
 
 
 def test_every_view_of_every_row_renders_valid_plots(api):

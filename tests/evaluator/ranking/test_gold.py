@@ -1,19 +1,14 @@
-import gzip
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from evaluator import InputError, create_benchmark, evaluate
-from evaluator.benchmarks.texts import count_features
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.gold_files import read_gold
 from evaluator.reading.columns import Vocabulary
-from evaluator.sources.arena_hard import ARENA_HARD, ARENA_HARD_FOLDER
 from evaluator.sources.catalog import open_track
-from tests.support import simulate
 from tests.support.processes import judgeboard, peak_memory
 
 SCORES = pd.DataFrame({"instruction_id": np.repeat(["1", "2"], 3), "system": list("ABC") * 2, "score": [3, 2, 1] * 2})
@@ -54,7 +49,8 @@ def test_each_form_of_gold_is_recognised(tmp_path, text, kind):
     create_benchmark(tmp_path / "mine", tmp_path / "gold.csv", scores=SCORES)
     (judge,) = evaluate(SCORES, tmp_path / "mine").to_dict()["judges"]
     assert open_track(tmp_path / "mine", EvaluatorSettings()).benchmark.gold.kind == kind
-    assert judge["tau"]["mean"]["value"] == 1 and "one swap moves tau by 0.67" in judge["notes"][0]
+    assert judge["tau"]["mean"]["value"] == 1
+    assert "one swap moves tau by 0.67" in judge["notes"][0]
     assert (judge["decisiveness"] is not None) == (kind == "ratings" or "wins_a" in text)
 
 
@@ -78,20 +74,12 @@ def test_a_bad_gold_names_the_cause_and_writes_nothing(tmp_path, text, cause):
     assert [path.name for path in tmp_path.iterdir()] == ["gold.csv"]
 
 
-def test_an_existing_folder_is_never_overwritten_and_a_newer_one_is_refused(tmp_path, small):
-    shutil.copytree(small.folder, folder := tmp_path / "copy")
-    with pytest.raises(InputError, match="already exists"):
-        create_benchmark(folder, SCORES, scores=SCORES)
-    (folder / "benchmark.json").write_text('{"format": 3}')
-    with pytest.raises(InputError, match="format version 3"):
-        evaluate(SCORES, folder)
-
-
 def test_real_battles_give_the_reference_ratings(shared):
     gold = gold_of(shared / "data/arena-battles/battles.jsonl.gz")
     expected = pd.read_csv(shared / "expected/arena_battles_ratings.csv").set_index("system")["rating"]
     assert dict(zip(gold.systems, gold.ratings, strict=True)) == pytest.approx(dict(expected), abs=0.05)
-    assert (~np.isnan(gold.shares)).sum() == 2 * 180 and ((gold.low < gold.ratings) & (gold.ratings < gold.high)).all()
+    assert (~np.isnan(gold.shares)).sum() == 2 * 180
+    assert ((gold.low < gold.ratings) & (gold.ratings < gold.high)).all()
 
 
 def test_real_counts_replace_the_gold_of_arena_hard(shared, tmp_path, arena, mirror):
@@ -105,14 +93,12 @@ def test_real_counts_replace_the_gold_of_arena_hard(shared, tmp_path, arena, mir
         "arena-hard",
     )
     august = open_track(tmp_path / "august", EvaluatorSettings())
-    assert august.items == arena.benchmark.items and set(august.benchmark.gold.systems) <= set(
-        arena.benchmark.gold.systems
-    )
-    assert august.benchmark.shape[1] >= 55 and len(august.export()) == august.benchmark.answered.sum()
-    assert (
-        0.4 < august.reference_lines["floor"] < 0.6
-        and not august.measurer.measure(august.files.example()).diagnostics["pairs"]["implied"]
-    )
+    assert august.items == arena.benchmark.items
+    assert set(august.benchmark.gold.systems) <= set(arena.benchmark.gold.systems)
+    assert august.benchmark.shape[1] >= 55
+    assert len(august.export()) == august.benchmark.answered.sum()
+    assert 0.4 < august.reference_lines["floor"] < 0.6
+    assert not august.measurer.measure(august.files.example()).diagnostics["pairs"]["implied"]
 
 
 def test_hard_english_keeps_only_those_battles(tmp_path):
@@ -127,6 +113,7 @@ def test_hard_english_keeps_only_those_battles(tmp_path):
     assert gold_of(tmp_path / "log.json", hard_english=True).wins.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0]]
 
 
+@pytest.mark.heavy
 def test_a_gigabyte_of_battles_is_read_in_bounded_memory(tmp_path, arena):
     systems = arena.benchmark.gold.systems
     records = [
@@ -147,40 +134,5 @@ def test_a_gigabyte_of_battles_is_read_in_bounded_memory(tmp_path, arena):
         )
     finally:
         log.unlink()
-    assert f"{repeats * len(records):,} battles" in output and memory < 500e6
-
-
-def test_markdown_is_counted_outside_code():
-    text = "# Title\n- one\n2. two **bold** __too__\n```\n# comment\n- no\n```\n#hashtag a*b"
-    assert count_features(text) == (len(text), 1, 2, 2)
-
-
-def test_the_shipped_features_are_what_the_command_computes(mirror, tmp_path, arena):
-    judgeboard("benchmark", "features", "--out", tmp_path / "features.parquet")
-    pd.testing.assert_frame_equal(
-        pd.read_parquet(tmp_path / "features.parquet"), pd.read_parquet(arena.folder / "features.parquet")
-    )
-
-
-def test_texts_come_from_the_pinned_hub_dataset_and_are_checked(shared, hub, tmp_path):
-    root = shared / "data/mirror" / ARENA_HARD.repo
-    files = {file.relative_to(root).as_posix(): file.read_bytes() for file in root.rglob("*.jsonl*")}
-    files = {
-        path.removesuffix(".gz"): gzip.decompress(content) if path.endswith(".gz") else content
-        for path, content in files.items()
-    }
-    hub.add(ARENA_HARD.repo, files, revision=ARENA_HARD.revision)
-    judgeboard("benchmark", "export", "arena-hard", "--out", tmp_path / "texts.jsonl")
-    texts = pd.read_json(tmp_path / "texts.jsonl", lines=True)
-    assert texts.shape == (29_955, 4) and texts["system"].nunique() == 60
-    path = f"{ARENA_HARD_FOLDER}/model_answer/yi-large.jsonl"
-    files[path] = files[path].replace(b"To solve", b"Solve", 1)
-    done = judgeboard(
-        "benchmark", "export", "arena-hard", "--out", tmp_path / "t.csv", status=2, JUDGEBOARD_HOME=tmp_path / "other"
-    )
-    assert "yi-large do not have the lengths" in done.stderr
-
-
-def test_a_benchmark_without_texts_says_how_to_add_them(tmp_path):
-    with pytest.raises(InputError, match="--responses"):
-        simulate.small_benchmark(tmp_path / "bare", texts=False).benchmark.export()
+    assert f"{repeats * len(records):,} battles" in output
+    assert memory < 500e6

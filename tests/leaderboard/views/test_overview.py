@@ -3,13 +3,11 @@
 import html
 import json
 import re
-import zlib
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from playwright.sync_api import expect
 
 from evaluator import create_benchmark
 from evaluator.core.results import Estimate, Result
@@ -18,7 +16,6 @@ from leaderboard.views.overview import MAX_MODELS, Overview
 from leaderboard.views.render import Benchmarks, render
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import rank
-from tests.leaderboard.test_browser import downloaded, draw_every_plot, names, press, tab, upload
 
 RATED = ("summeval", "basse-es", "basse-eu")
 BUILT_IN = ("arena-hard", *RATED, "judgebench", "judgebench-claude")
@@ -47,13 +44,18 @@ def test_the_overview_shows_eighteen_ranked_judges_and_each_page_opens_offline(f
     overview = shown(fresh)
     assert tuple(re.findall(r'id="jb-card-([\w-]+)"', overview)) == BUILT_IN
     cards, grid = overview.split("Models by benchmark", 1)
-    assert "Reported by the paper" in cards and "A run takes 1,200 calls" in cards and "version unknown" in grid
+    assert "Reported by the paper" in cards
+    assert "A run takes 1,200 calls" in cards
+    assert "version unknown" in grid
     rows = [row for benchmark in RATED for row in ranked(fresh, benchmark)]
     assert len(rows) == 18
     for row in rows:
-        assert f"judge={row['id']}" in cards and f"judge={row['id']}" in grid
+        assert f"judge={row['id']}" in cards
+        assert f"judge={row['id']}" in grid
         page = shown(fresh, f"judge={row['id']}")
-        assert "Its scores come with a download" in page and "systems.csv" in page and len(plots(page)) >= 3
+        assert "Its scores come with a download" in page
+        assert "systems.csv" in page
+        assert len(plots(page)) >= 3
 
 
 def test_only_the_bare_address_opens_the_overview(fresh, open_board):
@@ -62,9 +64,11 @@ def test_only_the_bare_address_opens_the_overview(fresh, open_board):
     reported = fresh.rows("arena-hard")[0]["id"]
     for query in ("q=", "q=llama", "metric=tau.mean", "view=compare", "view=table", f"judge={reported}"):
         page = shown(fresh, query)
-        assert 'data-benchmark="arena-hard"' in page and 'href="?"' not in page
+        assert 'data-benchmark="arena-hard"' in page
+        assert 'href="?"' not in page
     own = open_board("own")
-    assert 'data-benchmark="small"' in shown(own) and "jb-card-small" in shown(own, "view=overview")
+    assert 'data-benchmark="small"' in shown(own)
+    assert "jb-card-small" in shown(own, "view=overview")
 
 
 def test_no_page_tells_a_visitor_to_run_a_command(fresh):
@@ -73,8 +77,11 @@ def test_no_page_tells_a_visitor_to_run_a_command(fresh):
     assert not any("judgeboard sync" in page for page in (about, *(shown(fresh, query) for query in queries)))
     for name in RATED:
         manifest = fresh.board.home.track(name).manifest
-        assert manifest.licence in about and manifest.citation in about and f"{name}/texts.jsonl" in about
-    assert "judgebench/texts" not in about and "judgebench/gold" not in about
+        assert manifest.licence in about
+        assert manifest.citation in about
+        assert f"{name}/texts.jsonl" in about
+    assert "judgebench/texts" not in about
+    assert "judgebench/gold" not in about
 
 
 @pytest.mark.parametrize(
@@ -86,24 +93,29 @@ def test_agreement_ranks_the_board_with_its_own_words_and_lines(fresh, metric, n
     page = shown(fresh, query)
     assert re.search(r'<td class="jb-col-headline"><div><strong>(.*?)<', page)[1] == best
     intervals = plots(page)[0]
-    assert intervals.layout.xaxis.title.text == name and f"{name} against tau" in page
+    assert intervals.layout.xaxis.title.text == name
+    assert f"{name} against tau" in page
     assert [trace.name for trace in intervals.data if trace.mode == "lines"] == lines
     first, *_, last = ranked(fresh, "summeval")
     duel = shown(fresh, f"{query}&view=compare&first={first['id']}&second={last['id']}")
-    assert f"{name} of <bdi>" in duel and "is clearly ahead" in duel
+    assert f"{name} of <bdi>" in duel
+    assert "is clearly ahead" in duel
 
 
 def test_a_panel_that_could_not_download_is_tried_again(fresh):
     members = ",".join(row["id"] for row in ranked(fresh, "basse-eu")[:2])
     reply = fresh.http.get(f"/ui/board?benchmark=basse-eu&view=panel&members={members}")
     assert reply.headers["Cache-Control"] == "no-store"
-    assert "Try your own" in reply.text and "jb-notice" in reply.text and "its best member" not in reply.text
+    assert "Try your own" in reply.text
+    assert "jb-notice" in reply.text
+    assert "its best member" not in reply.text
 
 
 def test_the_line_of_progress_is_never_stale(fresh):
     for status in ("Step one", "Step two"):
         fresh.board.sync_status = status
-        assert status in shown(fresh) and status in shown(fresh, "benchmark=summeval")
+        assert status in shown(fresh)
+        assert status in shown(fresh, "benchmark=summeval")
 
 
 def test_the_overview_of_a_thousand_judges_stays_small_and_keeps_the_leader(small):
@@ -117,9 +129,11 @@ def test_the_overview_of_a_thousand_judges_stays_small_and_keeps_the_leader(smal
     results = [result.model_copy(update={"profile": {"strength": [0] * 8, "bias": [0] * 8}}) for result in results]
     leaderboard = rank(small, [Entry.of(result, small.name, "uploaded") for result in results])
     overview = Overview(Benchmarks({small.name: small}, lambda _: leaderboard))
-    assert len(overview.grid) == MAX_MODELS and "model 0999" in {row.name for row in overview.grid}
+    assert len(overview.grid) == MAX_MODELS
+    assert "model 0999" in {row.name for row in overview.grid}
     page = render("overview.html", overview=overview, tracks={}, problems=(), sync_status=None)
-    assert len(page) < 30_000 and "of 1,000 models" in page
+    assert len(page) < 30_000
+    assert "of 1,000 models" in page
 
 
 @pytest.mark.parametrize("serves_texts", [False, True])
@@ -137,42 +151,6 @@ def test_disagreements_quote_only_public_texts_and_escape_them(open_board, tmp_p
     api.submit(file, "mine")
     api.board.tick()
     page = shown(api, f"judge={api.rows('rated', q='mine')[0]['id']}")
-    assert "People prefer <strong><bdi>&lt;i&gt;s" in page and "<script>secret" not in page
+    assert "People prefer <strong><bdi>&lt;i&gt;s" in page
+    assert "<script>secret" not in page
     assert ("&lt;script&gt;secret" in page) == serves_texts
-
-
-def test_a_visitor_enters_basse_by_file_and_summeval_by_endpoint(page, open_site, mirror, endpoint, tmp_path):
-    server = endpoint(lambda seen: f"Score: {zlib.crc32(seen.prompt.encode()) % 101}", keep=False)
-    page.goto(open_site(benchmark=None, JUDGEBOARD_ALLOW_HOSTS=server.host).url)
-    page.locator("#jb-card-basse-eu h3 a").click()
-    ranks = page.locator("#jb-table .jb-group-0 td.jb-col-rank")
-    expect(ranks).to_have_count(6)
-    page.locator(".jb-benchmark summary").click()
-    texts = pd.read_parquet(downloaded(page, "Texts (Parquet)"))
-    assert len(texts) == 900
-    scores = texts[["instruction_id", "system"]].assign(score=texts["response"].str.count(","))
-    scores.to_csv(file := tmp_path / "commas.csv", index=False)
-    title = page.locator("#jb-benchmark-basse-eu").inner_text()
-    upload(page, file, "Commas")
-    page.get_by_role("combobox", name="Benchmark").click()
-    page.get_by_role("option", name=title).click()
-    press(page, "Submit file", "Received and queued")
-
-    tab(page, "Model endpoint")
-    page.get_by_label("Base URL").fill(server.url)
-    page.get_by_label("Model", exact=True).fill("scripted")
-    page.get_by_role("checkbox", name="Arena-Hard").uncheck()
-    page.get_by_role("checkbox", name="SummEval").check()
-    press(page, "Submit endpoint", "Received and queued")
-
-    tab(page, "Leaderboard")
-    expect(ranks).to_have_text([re.compile(r"\d")] * 7)
-    page.locator(".jb-group-0").get_by_role("link", name="Commas").click()
-    page.get_by_text("Read the two responses").first.click()
-    assert page.locator(".jb-case blockquote").first.text_content() in set(texts["response"])
-    page.locator("#jb-benchmark-summeval").click()
-    expect(page.locator(".jb-group-0 tr", has_text="scripted")).to_contain_text("Run here")
-    expect(ranks).to_have_text([re.compile(r"\d")] * 7)
-    page.get_by_label("Rank by").select_option(label="Pair accuracy")
-    expect(names(page).first).to_have_text("gpt-4o", ignore_case=True)
-    draw_every_plot(page)

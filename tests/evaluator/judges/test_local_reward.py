@@ -17,6 +17,7 @@ for row in pd.read_parquet(sys.argv[1]).head(8).itertuples():
 """
 
 
+@pytest.mark.heavy
 def test_a_real_one_output_model_scores_in_batches_as_it_does_one_by_one(small, tmp_path, outside):
     if not importlib.util.find_spec("transformers"):
         pytest.skip("the reward extra is not installed")
@@ -40,4 +41,5 @@ def test_a_real_one_output_model_scores_in_batches_as_it_does_one_by_one(small, 
     )
     expected = list(map(float, output(sys.executable, "-c", ONE_BY_ONE, small.folder / "texts.parquet").split()))
     scores = pd.read_csv(tmp_path / "s.csv")["score"]
-    assert scores.count() == 96 and scores[:8].tolist() == pytest.approx(expected, abs=1e-3)
+    assert scores.count() == 96
+    assert scores[:8].tolist() == pytest.approx(expected, abs=1e-3)

@@ -45,10 +45,8 @@ def test_submit_and_manage_against_app_py(open_site, file_of):
         judgeboard("submit", file_of(1), "--name", "mine", "--size", 7, "--closed-weights", "--json", *server).stdout
     )
     site.wait(receipt)
-    assert (
-        site.rows()[0]["open_weights"] is False
-        and "is taken" in judgeboard("submit", file_of(2), "--name", "mine", *server, status=2).stderr
-    )
+    assert site.rows()[0]["open_weights"] is False
+    assert "is taken" in judgeboard("submit", file_of(2), "--name", "mine", *server, status=2).stderr
     assert (
         "mine: withdrawn"
         in judgeboard("manage", "withdraw", receipt["id"], "--token", receipt["token"], *server).stdout
