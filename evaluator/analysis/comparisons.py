@@ -3,56 +3,63 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
+from evaluator.core.comparisons import (
+    BestConfiguration,
+    Difference,
+    FrontierPoint,
+    ModelComparisons,
+    ModelValues,
+    SettingEffect,
+)
 from evaluator.core.results import Result, estimate, verdict_of
 
-Json = dict[str, Any]
 
-
-def head_to_head(first: Result, second: Result, metric: str) -> Json | None:
+def head_to_head(first: Result, second: Result, metric: str) -> Difference | None:
     """The first judge's lead, with the interval of the paired difference."""
     mine, theirs = first.value(metric), second.value(metric)
     if mine is None or theirs is None:
         return None
     paired = metric in first.resamples and metric in second.resamples
     lead = estimate(mine - theirs, first.resamples[metric].astype(float) - second.resamples[metric] if paired else None)
-    return None if lead is None else lead.model_dump() | {"verdict": verdict_of(lead.low, lead.high)}
+    return None if lead is None else Difference.of(lead)
 
 
-def across_models(results: Sequence[Result], metrics: Sequence[str]) -> Json:
+def across_models(results: Sequence[Result], metrics: Sequence[str]) -> ModelComparisons:
     """Model by realization, best configurations, and quality against size and cost.
 
     A paper's figures come from another gold, so they stand in only while fewer than two judges are ranked here.
     """
     field = [result for result in results if result.reason is None]
-    if from_paper := len(field) < 2 and any(result.reported for result in results):
+    from_paper = len(field) < 2 and any(result.reported for result in results)
+    if from_paper:
         field = [result for result in results if result.reported]
     by_model: dict[str, dict[str, Result]] = defaultdict(dict)
     for result in sorted(field, key=lambda result: -(result.value(metrics[0]) or 0)):
         by_model[result.judge.model_id].setdefault(result.judge.realization or "unspecified", result)
     grid = {model: {way: _value(row, metrics[0]) for way, row in rows.items()} for model, rows in by_model.items()}
     by_metric = {model: _mean_by_metric(list(rows.values()), metrics) for model, rows in by_model.items()}
-    return {
-        "from_paper": from_paper,
-        "grid": [
-            {"model": next(iter(by_model[model].values())).judge.name, "values": row} for model, row in grid.items()
+    return ModelComparisons(
+        from_paper=from_paper,
+        grid=[
+            ModelValues(model=next(iter(by_model[model].values())).judge.name, values=row)
+            for model, row in grid.items()
         ],
-        "realizations": _paired(grid),
-        "metrics": _paired(by_metric),
-        "realization_spread": _mean_spread([list(row.values()) for row in grid.values()]),
-        "metric_spread": _mean_spread(
+        realizations=_paired(grid),
+        metrics=_paired(by_metric),
+        realization_spread=_mean_spread([list(row.values()) for row in grid.values()]),
+        metric_spread=_mean_spread(
             [[value for name in metrics if (value := row.value(name)) is not None] for row in field]
         ),
-        "best": sorted(
-            (_best_of(list(rows.values()), metrics) for rows in by_model.values()), key=lambda best: -best["value"]
+        best=sorted(
+            (_best_of(list(rows.values()), metrics) for rows in by_model.values()), key=lambda best: -best.value
         ),
-        "size": _frontier(field, metrics[0], lambda result: result.judge.size),
-        "cost": _frontier(field, metrics[0], lambda result: result.judge.usage.cost if result.judge.usage else None),
-    }
+        size=_frontier(field, metrics[0], lambda result: result.judge.size),
+        cost=_frontier(field, metrics[0], lambda result: result.judge.usage.cost if result.judge.usage else None),
+    )
 
 
 def _value(result: Result, metric: str) -> float:
@@ -68,13 +75,13 @@ def _mean_by_metric(rows: list[Result], metrics: Sequence[str]) -> dict[str, flo
     }
 
 
-def _paired(by_model: Mapping[str, Mapping[str, float]]) -> list[Json]:
+def _paired(by_model: Mapping[str, Mapping[str, float]]) -> list[SettingEffect]:
     """For each two settings, the mean difference over the models that have both, with a t interval across models."""
     differences: dict[tuple[str, str], list[float]] = defaultdict(list)
     for values in by_model.values():
         for first, second in itertools.combinations(sorted(values), 2):
             differences[first, second].append(values[first] - values[second])
-    comparisons: list[Json] = []
+    comparisons = []
     for pair, found in differences.items():
         if len(found) >= 2:
             mean = float(np.mean(found))
@@ -82,10 +89,17 @@ def _paired(by_model: Mapping[str, Mapping[str, float]]) -> list[Json]:
             ahead, behind = pair if mean >= 0 else reversed(pair)
             low, high = abs(mean) - margin, abs(mean) + margin
             comparisons.append(
-                {"ahead": ahead, "behind": behind, "models": len(found), "value": abs(mean), "low": low, "high": high}
-                | {"verdict": verdict_of(low, high)}
+                SettingEffect(
+                    ahead=ahead,
+                    behind=behind,
+                    models=len(found),
+                    value=abs(mean),
+                    low=low,
+                    high=high,
+                    verdict=verdict_of(low, high),
+                )
             )
-    return sorted(comparisons, key=lambda each: -each["value"])
+    return sorted(comparisons, key=lambda each: -each.value)
 
 
 def _mean_spread(groups: list[list[float]]) -> float | None:
@@ -93,28 +107,26 @@ def _mean_spread(groups: list[list[float]]) -> float | None:
     return float(np.mean(spreads)) if spreads else None
 
 
-def _best_of(rows: list[Result], metrics: Sequence[str]) -> Json:
+def _best_of(rows: list[Result], metrics: Sequence[str]) -> BestConfiguration:
     options = [(row, name) for row in rows for name in metrics if row.value(name) is not None]
     row, name = max(options, key=lambda option: _value(*option))
-    best = {"id": row.id, "model": row.judge.name, "realization": row.judge.realization, "metric": name}
-    return best | {"value": _value(row, name), "of": len(options)}
-
-
-def _frontier(results: Sequence[Result], metric: str, price: Callable[[Result], float | None]) -> list[Json]:
-    """A judge is on the frontier when no other is as cheap and better."""
-    priced = sorted(
-        ((cost, -_value(result, metric), at) for at, result in enumerate(results) if (cost := price(result)))
+    return BestConfiguration(
+        id=row.id,
+        model=row.judge.name,
+        realization=row.judge.realization,
+        metric=name,
+        value=_value(row, name),
+        of=len(options),
     )
+
+
+def _frontier(results: Sequence[Result], metric: str, price: Callable[[Result], float | None]) -> list[FrontierPoint]:
+    """A judge is on the frontier when no other is as cheap and better."""
+    priced = [(cost, result) for result in results if (cost := price(result))]
+    priced.sort(key=lambda each: (each[0], -_value(each[1], metric)))
     points, best = [], -np.inf
-    for cost, negated, at in priced:
-        points.append(
-            {
-                "id": results[at].id,
-                "label": results[at].judge.label,
-                "x": cost,
-                "value": -negated,
-                "frontier": -negated > best,
-            }
-        )
-        best = max(best, -negated)
+    for cost, result in priced:
+        value = _value(result, metric)
+        points.append(FrontierPoint(id=result.id, label=result.judge.label, x=cost, value=value, frontier=value > best))
+        best = max(best, value)
     return points

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,23 @@ class ModelScore(NamedTuple):
     how: str
     value: float
     reported: bool = False
+
+
+class CrossTrackPoint(NamedTuple):
+    """One model, asked in one way on single answers and in one way on systems."""
+
+    name: str
+    instance: float
+    instance_how: str
+    tau: float
+    ranking_how: str
+    reported: bool
+
+
+class CrossTrack(NamedTuple):
+    points: list[CrossTrackPoint]
+    models: int
+    agreement: float | None  # Kendall's tau between the models' best values on each side
 
 
 def model_scores(results: Sequence[Result], metric: str) -> list[ModelScore]:
@@ -99,7 +116,7 @@ def unmatched_note(instance: Sequence[ModelScore], ranking: Sequence[ModelScore]
     )
 
 
-def cross_track(instance: Sequence[ModelScore], ranking: Sequence[ModelScore]) -> dict[str, Any]:
+def cross_track(instance: Sequence[ModelScore], ranking: Sequence[ModelScore]) -> CrossTrack:
     """A point for each way of asking a model on one side and each on the other; tau between the models' bests."""
     by_model: dict[str, list[ModelScore]] = {}
     for row in ranking:
@@ -108,11 +125,11 @@ def cross_track(instance: Sequence[ModelScore], ranking: Sequence[ModelScore]) -
     bests: dict[str, Floats] = {}
     for one in instance:
         for other in by_model.get(one.model_id, []):
-            point = {"name": one.name, "instance": one.value, "instance_how": one.how, "tau": other.value}
-            points.append(point | {"ranking_how": other.how, "reported": one.reported or other.reported})
+            reported = one.reported or other.reported
+            points.append(CrossTrackPoint(one.name, one.value, one.how, other.value, other.how, reported))
             bests[one.model_id] = np.maximum(bests.get(one.model_id, -np.inf), [one.value, other.value])
     agreement = None
     if len(bests) >= MIN_MODELS:
         instance_best, ranking_best = np.array(list(bests.values())).T
         agreement = rounded(kendall.taus(instance_best[None], ranking_best))[0]
-    return {"points": points, "models": len(bests), "agreement": agreement}
+    return CrossTrack(points, len(bests), agreement)

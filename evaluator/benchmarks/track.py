@@ -3,13 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import pandas as pd
 
 from evaluator.benchmarks.benchmark import Benchmark
 from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.score_format import ScoreFormat
+from evaluator.core.comparisons import (
+    Comparisons,
+    NoPanelSearch,
+    Panel,
+    PanelSearch,
+    Split,
+)
 from evaluator.core.errors import InputError
 from evaluator.core.results import Result
 from evaluator.core.scores import Cause, Judge, Scores
@@ -62,9 +69,9 @@ class Asker(Protocol):
 class Analyst(Protocol):
     """Compares judges by their results."""
 
-    def compare(self, results: Sequence[Result]) -> dict[str, Any]: ...
+    def compare(self, results: Sequence[Result]) -> Comparisons: ...
 
-    def disagreements(self, first: Result, second: Result) -> dict[str, Any]:
+    def disagreements(self, first: Result, second: Result) -> Split:
         """Where two judges differ, and who is right there."""
 
 
@@ -87,10 +94,10 @@ class Systems(Protocol):
     def unscored_share(self, scores: Scores, *, partial: bool) -> tuple[float, str]:
         """The largest share of blanks that could have bought a rank, and the system that has it."""
 
-    def best_panel(self, results: Sequence[Result]) -> dict[str, Any]:
+    def best_panel(self, results: Sequence[Result]) -> PanelSearch | NoPanelSearch:
         """The search for the best combination of judges."""
 
-    def combine(self, members: Sequence[Scores]) -> dict[str, Any]:
+    def combine(self, members: Sequence[Scores]) -> Panel:
         """One combination of judges, measured."""
 
 

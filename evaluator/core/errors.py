@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-Model = TypeVar("Model", bound=BaseModel)
+AnyModel = TypeVar("AnyModel", bound=BaseModel)
 
 
 class InputError(ValueError):
@@ -32,7 +32,7 @@ def check_format(found: object, known: int, what: str) -> None:
         raise InputError(f"{what} has format version {found}, and this Judgeboard reads up to {known}. Upgrade it.")
 
 
-def validated(model: type[Model], values: Mapping[str, object]) -> Model:
+def validated(model: type[AnyModel], values: Mapping[str, object]) -> AnyModel:
     """A model from what a person filled in, where blank means not given. Errors never repeat the values."""
     try:
         return model.model_validate(

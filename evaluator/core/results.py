@@ -1,15 +1,15 @@
 """What evaluation gives: frozen results that carry their signature, ranked against each other in a report."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, SkipValidation
 
+from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.scores import Judge
 from evaluator.stats import resampling
 from evaluator.stats.arrays import Floats
@@ -29,8 +29,9 @@ class Estimate(BaseModel, frozen=True):
 def estimate(value: float, resampled: Floats | None = None) -> Estimate | None:
     if np.isnan(value):
         return None
-    low, high = (None if resampled is None else resampling.interval(resampled)) or (None, None)
-    return Estimate(value=value, low=low, high=high)
+    if resampled is not None and (bounds := resampling.interval(resampled)):
+        return Estimate(value=value, low=bounds[0], high=bounds[1])
+    return Estimate(value=value)
 
 
 def figure_fields(path: str) -> tuple[str, str, str]:
@@ -39,7 +40,10 @@ def figure_fields(path: str) -> tuple[str, str, str]:
     return name, f"{name}_low", f"{name}_high"
 
 
-def verdict_of(low: float | None, high: float | None) -> str:
+Verdict = Literal["gain", "loss", "unclear", "unknown"]
+
+
+def verdict_of(low: float | None, high: float | None) -> Verdict:
     """What a difference's interval allows one to say."""
     if low is None or high is None:
         return "unknown"
@@ -82,9 +86,8 @@ class Result(BaseModel, frozen=True, arbitrary_types_allowed=True):
     diagnostics_json: str = Field(default="{}", exclude=True, repr=False)
 
     @property
-    def diagnostics(self) -> dict[str, Any]:
-        parsed: dict[str, Any] = json.loads(self.diagnostics_json)
-        return parsed
+    def diagnostics(self) -> Diagnostics:
+        return Diagnostics.model_validate_json(self.diagnostics_json)
 
     @property
     def group(self) -> Group:
@@ -111,7 +114,8 @@ class Result(BaseModel, frozen=True, arbitrary_types_allowed=True):
         }
         for path, figure in self.figures.items():
             group, _, key = path.rpartition(".")
-            (report.setdefault(group, {}) if group else report)[key] = figure and figure.model_dump()
+            holder = report.setdefault(group, {}) if group else report
+            holder[key] = figure.model_dump() if figure else None
         return report
 
     def to_row(self, metric: str) -> dict[str, Any]:

@@ -75,12 +75,12 @@ def classify(status: int, body: str, headers: Mapping[str, str]) -> CallError:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    readings = (
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    )
-    for read in readings:
-        with suppress(KeyError, ValueError, OverflowError):
-            return min(MAX_WAIT_SECONDS, max(0.0, read()))  # type: ignore[no-untyped-call]
+    with suppress(ValueError, OverflowError):
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        elif re.fullmatch(r"[-\d. ]+", told := headers.get("retry-after", "")):
+            seconds = float(told)
+        else:
+            seconds = parsedate_to_datetime(told).timestamp() - time.time()
+        return min(MAX_WAIT_SECONDS, max(0.0, seconds))
     return None

@@ -1,7 +1,6 @@
 """Makes a list of calls: a trial first, then the rest, with bounded concurrency, retries and a budget."""
 
 import asyncio
-import random
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -9,6 +8,7 @@ from dataclasses import replace
 
 from evaluator.benchmarks.track import Call
 from evaluator.core.scores import Cause
+from evaluator.judges import retries
 from evaluator.judges.config import Endpoint
 from evaluator.judges.failures import CallError, Failure, RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
@@ -17,8 +17,7 @@ from evaluator.judges.trial import CURES, TRIAL_CALLS, forecast, trial_sample
 
 Ask = Callable[[Call], Awaitable[Reply]]
 
-TRIAL_ATTEMPTS, ATTEMPTS, RATE_LIMITED_ATTEMPTS = 4, 6, 30
-FIRST_WAIT = 0.25
+UNSCORED_BY = {Failure.TOO_LONG: Cause.PROMPT_TOO_LONG, Failure.FILTERED: Cause.REFUSED}
 MAX_CONSECUTIVE_FAILURES = 12
 UNREADABLE_WINDOW = 150
 GRACE_SECONDS = 15
@@ -103,7 +102,8 @@ class Runner:
 
         async def attempt(call: Call) -> None:
             try:
-                tried.append((call, reply := await self._ask_with_retries(call, TRIAL_ATTEMPTS)))
+                reply = await self._ask_with_retries(call, retries.TRIAL if self._done else retries.FIRST_CALL)
+                tried.append((call, reply))
                 self._keep(call, reply)
             except CallError as error:
                 errors.append(error)
@@ -152,7 +152,7 @@ class Runner:
 
     async def _one(self, call: Call) -> None:
         try:
-            self._keep(call, await self._ask_with_retries(call, ATTEMPTS))
+            self._keep(call, await self._ask_with_retries(call, retries.RUN))
         except CallError as error:
             if error.failure in (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT):
                 self._stop(str(error))
@@ -168,34 +168,18 @@ class Runner:
             len({call.item for call, _ in self._given_up[-self._failed_in_a_row :]}) > 1 or self._failed_in_a_row > 150
         )
 
-    async def _ask_with_retries(self, call: Call, attempts: int) -> Reply:
-        failures: Counter[Failure] = Counter()
-        while True:
-            started = time.monotonic()
-            try:
-                return (await self._ask(call))._replace(seconds=time.monotonic() - started)
-            except CallError as error:
-                if error.failure in (Failure.TOO_LONG, Failure.FILTERED):
-                    return Reply(
-                        None, Cause.PROMPT_TOO_LONG if error.failure is Failure.TOO_LONG else Cause.REFUSED, str(error)
-                    )
-                failures[error.failure] += 1
-                in_trial = attempts == TRIAL_ATTEMPTS
-                most = {
-                    Failure.TRANSIENT: attempts,
-                    Failure.RATE_LIMIT: ATTEMPTS if in_trial else RATE_LIMITED_ATTEMPTS,
-                }
-                slow_start = in_trial and error.wait is None and time.monotonic() - started > 5 and not self._done
-                if failures[error.failure] >= most.get(error.failure, 0) or (slow_start and failures.total() > 1):
-                    raise
-                if error.failure is Failure.RATE_LIMIT and started > self._slowed_at:  # once for a burst of them
-                    self._allowed, self._slowed_at = max(1.0, 0.7 * self._allowed), time.monotonic()
-                backoff = min(30, FIRST_WAIT * 2 ** (failures[error.failure] - 1)) * random.uniform(0.75, 1.25)
-                try:
-                    await asyncio.wait_for(self._stopping.wait(), backoff if error.wait is None else error.wait + 0.001)
-                except TimeoutError:
-                    continue
+    async def _ask_with_retries(self, call: Call, policy: retries.RetryPolicy) -> Reply:
+        try:
+            return await retries.Attempts(policy, self._stopping, self._slow_down).make(lambda: self._ask(call))
+        except CallError as error:
+            if error.failure not in UNSCORED_BY:
                 raise
+            return Reply(None, UNSCORED_BY[error.failure], str(error))
+
+    def _slow_down(self, call_started: float) -> None:
+        if call_started > self._slowed_at:  # once for a burst of rate limits
+            self._allowed = max(1.0, 0.7 * self._allowed)
+            self._slowed_at = time.monotonic()
 
     def _keep(self, call: Call, reply: Reply) -> None:
         self._store.add(call, reply)

@@ -1,10 +1,10 @@
 """One judge's accuracy on pairs, and how its verdicts depend on their order."""
 
-import json
 from typing import Any
 
 import numpy as np
 
+from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.names import counted
 from evaluator.core.results import Estimate, Result, estimate
 from evaluator.core.scores import Cause, Scores, unscored_by_cause
@@ -59,20 +59,22 @@ def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
         "never decided": seen & ~marks.any(axis=1),
         "wrong": marks.sum(axis=1) < 0,
     }
-    diagnostics = {"outcomes": {name: int(found.sum()) for name, found in outcomes.items()}}
-    diagnostics["unscored"] = unscored_by_cause(scores.causes)
+    diagnostics = Diagnostics(
+        outcomes={name: int(found.sum()) for name, found in outcomes.items()}, unscored=unscored_by_cause(scores.causes)
+    )
+    notes = []
+    if seen.sum() < FEW_PAIRS:
+        notes.append(f"With {counted(int(seen.sum()), 'pair')}, only large differences between judges can show.")
     return Result(
         judge=scores.judge,
         signature=signature,
         reason=why_partial(scores),
-        notes=(f"With {counted(int(seen.sum()), 'pair')}, only large differences between judges can show.",)
-        if seen.sum() < FEW_PAIRS
-        else (),
+        notes=tuple(notes),
         coverage=float(asked.mean()),
         figures=figures,
         profile={"right": rounded(np.where(seen, right, np.nan))},
         resamples={
             name: drawn[name][1:].astype(np.float32) for name in METRICS if resampling.interval(drawn[name][1:])
         },
-        diagnostics_json=json.dumps(diagnostics),
+        diagnostics_json=diagnostics.to_json(),
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,10 @@ from evaluator.analysis.comparisons import across_models
 from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import DataSource
 from evaluator.benchmarks.track import Track
+from evaluator.core.comparisons import (
+    Comparisons,
+    Split,
+)
 from evaluator.core.results import Result
 from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
@@ -51,10 +54,11 @@ class PairsMeasurer:
 
 
 class PairsAnalyst:
-    def compare(self, results: Sequence[Result]) -> dict[str, Any]:
-        return {"models": across_models(results, METRICS[:1])}
+    def compare(self, results: Sequence[Result]) -> Comparisons:
+        return Comparisons(models=across_models(results, METRICS[:1]))
 
-    def disagreements(self, first: Result, second: Result) -> dict[str, Any]:
+    def disagreements(self, first: Result, second: Result) -> Split:
         lead = np.array(first.profile["right"], float) - np.array(second.profile["right"], float)
-        counts = {"first_right": int((lead > 0).sum()), "second_right": int((lead < 0).sum())}
-        return counts | {"of": int((~np.isnan(lead)).sum()), "cases": []}
+        return Split(
+            first_right=int((lead > 0).sum()), second_right=int((lead < 0).sum()), of=int((~np.isnan(lead)).sum())
+        )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from evaluator.benchmarks.folder import Manifest
+from evaluator.core.diagnostics import ResponseDisagreement
 from evaluator.core.names import counted
 from evaluator.core.results import Estimate, estimate
 from evaluator.ranking.benchmark import SystemBenchmark
@@ -43,18 +44,18 @@ class Agreement:
             self.notes.append(f"{shared}. With so few, intervals for agreement answer by answer tend to be too narrow.")
 
 
-def disagreements(benchmark: SystemBenchmark, values: Floats) -> list[dict[str, object]] | None:
+def disagreements(benchmark: SystemBenchmark, values: Floats) -> list[ResponseDisagreement] | None:
     """Pairs of responses that the judge and people order most oppositely."""
     if (human := benchmark.human_scores) is None:
         return None
     return [
-        {
-            "instruction_id": benchmark.instructions.names[row],
-            "preferred": benchmark.gold.systems[preferred],
-            "other": benchmark.gold.systems[other],
-            "human": human[row, [preferred, other]].tolist(),
-            "judge": values[row, [preferred, other]].tolist(),
-        }
+        ResponseDisagreement(
+            instruction_id=benchmark.instructions.names[row],
+            preferred=benchmark.gold.systems[preferred],
+            other=benchmark.gold.systems[other],
+            human=human[row, [preferred, other]].tolist(),
+            judge=values[row, [preferred, other]].tolist(),
+        )
         for row, preferred, other in agreement.worst_disagreements(values, human, MAX_DISAGREEMENTS)
     ]
 

@@ -1,11 +1,24 @@
-"""Why a judge ranks as it does. Each analysis gives JSON for the judge's page and the dataset."""
+"""Why a judge ranks as it does."""
 
 import re
-from typing import Any
 
 import numpy as np
 
 from evaluator.benchmarks.texts import FEATURES
+from evaluator.core.diagnostics import (
+    CloseCalls,
+    Diagnostics,
+    FittedCurve,
+    GapBand,
+    InstructionsNeeded,
+    PairWinRates,
+    ScoreDistribution,
+    SelfBias,
+    StyleEffect,
+    SubsetTau,
+    SystemBiases,
+    SystemRanks,
+)
 from evaluator.core.names import model_id
 from evaluator.core.scores import unscored_by_cause
 from evaluator.ranking.agreement import disagreements
@@ -15,8 +28,6 @@ from evaluator.stats.arrays import Floats, rounded
 from evaluator.stats.resampling import SEED, competition_ranks
 from evaluator.stats.style import fit_style
 
-Json = dict[str, Any]
-
 MAX_POINTS = 1800
 TRUSTED = 0.95
 CLOSE_ENOUGH = 0.02
@@ -24,22 +35,22 @@ SUBSETS = 30
 MIN_STYLE_SHARE = 0.01
 
 
-def diagnose(fit: Fit) -> Json:
+def diagnose(fit: Fit) -> Diagnostics:
     ranked = not np.isnan(kendall.tau(fit.strengths, fit.gold))
-    return {
-        "systems": [fit.benchmark.gold.systems[at] for at in fit.present],
-        "scores": _distribution(fit),
-        "ranking": _ranking(fit) if ranked else None,
-        "pairs": _pair_win_rates(fit),
-        "bias": _bias(fit),
-        "close_calls": _close_calls(fit) if ranked else None,
-        "style": _style(fit) if ranked else None,
-        "instructions": _instructions_needed(fit) if ranked else None,
-        "disagreements": disagreements(fit.benchmark, fit.scores.values),
-    }
+    return Diagnostics(
+        systems=[fit.benchmark.gold.systems[at] for at in fit.present],
+        scores=_distribution(fit),
+        ranking=_ranking(fit) if ranked else None,
+        pairs=_pair_win_rates(fit),
+        bias=_bias(fit),
+        close_calls=_close_calls(fit) if ranked else None,
+        style=_style(fit) if ranked else None,
+        instructions=_instructions_needed(fit) if ranked else None,
+        disagreements=disagreements(fit.benchmark, fit.scores.values),
+    )
 
 
-def _distribution(fit: Fit) -> Json:
+def _distribution(fit: Fit) -> ScoreDistribution:
     scored = ~np.isnan(fit.values)
     positions, counts = np.unique(fit.values[scored], return_counts=True)
     if binned := len(positions) > 30:
@@ -47,26 +58,26 @@ def _distribution(fit: Fit) -> Json:
         counts, edges = np.histogram(fit.values[scored] - centre, bins=30)
         positions = centre + (edges[1:] + edges[:-1]) / 2
     comparisons = (scored.sum(axis=1) * (scored.sum(axis=1) - 1)).sum() / 2
-    return {
-        "values": positions.tolist(),
-        "counts": counts.tolist(),
-        "binned": binned,
-        "ties": float(1 - fit.wins.sum() / comparisons),
-        "unscored": unscored_by_cause(fit.scores.causes[fit.benchmark.answered]),
-    }
+    return ScoreDistribution(
+        values=positions.tolist(),
+        counts=counts.tolist(),
+        binned=binned,
+        ties=float(1 - fit.wins.sum() / comparisons),
+        unscored=unscored_by_cause(fit.scores.causes[fit.benchmark.answered]),
+    )
 
 
-def _ranking(fit: Fit) -> Json:
+def _ranking(fit: Fit) -> SystemRanks:
     judge, human = (competition_ranks(kendall.tie_levels(each).astype(float)) for each in (fit.strengths, fit.gold))
     furthest = np.argsort(-np.abs(judge - human), kind="stable")[:5]
-    return {
-        "judge": judge.tolist(),
-        "human": human.tolist(),
-        "misplaced": [int(at) for at in furthest if judge[at] != human[at]],
-    }
+    return SystemRanks(
+        judge=judge.tolist(),
+        human=human.tolist(),
+        misplaced=[int(at) for at in furthest if judge[at] != human[at]],
+    )
 
 
-def _pair_win_rates(fit: Fit) -> Json | None:
+def _pair_win_rates(fit: Fit) -> PairWinRates | None:
     if fit.beta is None or np.isnan(fit.decisiveness):
         return None
     first, second = np.nonzero(np.triu(~np.isnan(fit.judged + fit.beta.human), 1))
@@ -76,16 +87,16 @@ def _pair_win_rates(fit: Fit) -> Json | None:
     judged, human = fit.judged[first, second], fit.beta.human[first, second]
     shown = np.sort(np.random.RandomState(SEED).permutation(len(first))[:MAX_POINTS])
     along = np.linspace(0.5, 1, 51)
-    return {
-        "first": first[shown].tolist(),
-        "second": second[shown].tolist(),
-        "judge": rounded(judged[shown], 3),
-        "human": rounded(human[shown], 3),
-        "curve": {"human": rounded(along), "judge": rounded(calibration.beta_curve(along, fit.decisiveness))},
-        "right_winner": float((judged[human > 0.5] > 0.5).mean()),
-        "margin_error": float(np.abs(judged - human).mean()),
-        "implied": fit.benchmark.gold.wins is None,
-    }
+    return PairWinRates(
+        first=first[shown].tolist(),
+        second=second[shown].tolist(),
+        judge=rounded(judged[shown], 3),
+        human=rounded(human[shown], 3),
+        curve=FittedCurve(human=rounded(along), judge=rounded(calibration.beta_curve(along, fit.decisiveness))),
+        right_winner=float((judged[human > 0.5] > 0.5).mean()),
+        margin_error=float(np.abs(judged - human).mean()),
+        implied=fit.benchmark.gold.wins is None,
+    )
 
 
 def own_system(fit: Fit) -> int | None:
@@ -98,22 +109,22 @@ def own_system(fit: Fit) -> int | None:
     return int(np.searchsorted(fit.present, at)) if at in fit.present else None
 
 
-def _bias(fit: Fit) -> Json | None:
+def _bias(fit: Fit) -> SystemBiases | None:
     if fit.beta is None or np.isnan(fit.biases).all():
         return None
     noise = calibration.bias_noise(fit.values, fit.judged, fit.beta.human)
     own = own_system(fit)
     p_value = np.nan if own is None else calibration.self_bias_p_value(fit.biases, own)
-    return {
-        "raw": rounded(calibration.system_biases(fit.judged, fit.beta.human)),
-        "corrected": rounded(fit.biases),
-        "noise": rounded(noise),
-        "noise_alone": float(np.sqrt(np.nanmean(noise**2))),
-        "self": None if np.isnan(p_value) else {"system": own, "p_value": p_value, "found": bool(p_value < 0.05)},
-    }
+    return SystemBiases(
+        raw=rounded(calibration.system_biases(fit.judged, fit.beta.human)),
+        corrected=rounded(fit.biases),
+        noise=rounded(noise),
+        noise_alone=float(np.sqrt(np.nanmean(noise**2))),
+        self_bias=None if np.isnan(p_value) else SelfBias(system=own, p_value=p_value, found=bool(p_value < 0.05)),
+    )
 
 
-def _close_calls(fit: Fit) -> Json:
+def _close_calls(fit: Fit) -> CloseCalls:
     first, second = np.nonzero(kendall.pair_signs(fit.gold) > 0)
     gaps = fit.gold[first] - fit.gold[second]
     right = kendall.pair_signs(fit.strengths)[first, second] > 0
@@ -126,29 +137,29 @@ def _close_calls(fit: Fit) -> Json:
     band = np.searchsorted(edges, gaps, side="right") - 1
     uppers = [*edges[1:].tolist(), None]
     bands = [
-        {
-            "from": float(edges[at]),
-            "to": uppers[at],
-            "pairs": int((band == at).sum()),
-            "right": float(right[band == at].mean()),
-        }
+        GapBand(
+            low=float(edges[at]),
+            high=uppers[at],
+            pairs=int((band == at).sum()),
+            right=float(right[band == at].mean()),
+        )
         for at in np.unique(band).tolist()
     ]
     trusted = None
     for each in reversed(bands):
-        if (each["right"] or 0) < TRUSTED:
+        if each.right < TRUSTED:
             break
-        trusted = each["from"]
+        trusted = each.low
     # Under twenty pairs, no share can stand for 95%.
     enough = trusted is not None and (gaps >= trusted).sum() >= 20
-    return {
-        "bands": bands,
-        "trusted_gap": trusted if enough else None,
-        "unit": "rating points" if on_elo_scale else "gold units",
-    }
+    return CloseCalls(
+        bands=bands,
+        trusted_gap=trusted if enough else None,
+        unit="rating points" if on_elo_scale else "gold units",
+    )
 
 
-def _style(fit: Fit) -> Json | None:
+def _style(fit: Fit) -> StyleEffect | None:
     if fit.benchmark.features is None:
         return None
     counts = fit.benchmark.features[:, :, fit.present]
@@ -160,30 +171,30 @@ def _style(fit: Fit) -> Json | None:
         means = aggregation.means(values, aggregation.each_once(values))
         return rounded(kendall.taus(means, fit.gold))[0]
 
-    return {
-        "share": style.share,
-        "own_share": style.own_share,
-        "found": style.own_share >= MIN_STYLE_SHARE and style.p_value < 0.01,
-        "correlations": dict(zip(FEATURES, rounded(style.correlations), strict=False)),
-        "tau": tau_by_mean(fit.values),
-        "tau_without": None if style.own_share > 0.9999 else tau_by_mean(style.adjusted),
-    }
+    return StyleEffect(
+        share=style.share,
+        own_share=style.own_share,
+        found=style.own_share >= MIN_STYLE_SHARE and style.p_value < 0.01,
+        correlations=dict(zip(FEATURES, rounded(style.correlations), strict=False)),
+        tau=tau_by_mean(fit.values),
+        tau_without=None if style.own_share > 0.9999 else tau_by_mean(style.adjusted),
+    )
 
 
-def _instructions_needed(fit: Fit) -> Json:
+def _instructions_needed(fit: Fit) -> InstructionsNeeded:
     values = fit.values[~np.isnan(fit.values).all(axis=1)]
     total, full = len(values), kendall.tau(fit.strengths, fit.gold)
     ladder = [size * scale for scale in (1, 10, 100, 1000, 10_000) for size in (1, 2, 3, 5)]
     sizes = [size for size in ladder if max(total / 100, 2) <= size < total]
     random = np.random.RandomState(SEED)
     places = np.array([random.permutation(total) for _ in range(SUBSETS)])
-    curve: list[Json] = []
+    curve: list[SubsetTau] = []
     for size in sizes:
         taus = kendall.taus(aggregation.strength_order(values, (places < size).astype(np.uint8)), fit.gold)
         if np.isnan(taus).mean() <= 0.5:
             low, high = np.nanpercentile(taus, [10, 90]).tolist()
             off = float(np.nanmean(np.abs(taus - full)))
-            curve.append({"size": size, "tau": float(np.nanmean(taus)), "low": low, "high": high, "off": off})
-    curve.append({"size": total, "tau": full, "low": full, "high": full, "off": 0.0})
-    last_too_far = max((at for at, point in enumerate(curve) if point["off"] > CLOSE_ENOUGH), default=-1)
-    return {"curve": curve, "enough": curve[last_too_far + 1]["size"]}
+            curve.append(SubsetTau(size=size, tau=float(np.nanmean(taus)), low=low, high=high, off=off))
+    curve.append(SubsetTau(size=total, tau=full, low=full, high=full, off=0.0))
+    last_too_far = max((at for at, point in enumerate(curve) if point.off > CLOSE_ENOUGH), default=-1)
+    return InstructionsNeeded(curve=curve, enough=curve[last_too_far + 1].size)

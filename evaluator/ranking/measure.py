@@ -1,10 +1,10 @@
 """One judge's figures: tau under each aggregation, decisiveness, bias and coverage."""
 
-import json
 from functools import cached_property
 
 import numpy as np
 
+from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.names import counted, listed
 from evaluator.core.results import Estimate, Result, estimate
 from evaluator.core.scores import Cause, Scores
@@ -76,14 +76,15 @@ class Fit:
         return rounded(whole, digits)
 
 
-def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
+def measure(fit: Fit, signature: str, diagnostics: Diagnostics) -> Result:
     benchmark, scored = fit.benchmark, ~np.isnan(fit.scores.values)
     with_intervals = len(fit.present) >= MIN_SYSTEMS_FOR_INTERVALS
     figures: dict[str, Estimate | None] = {}
     resamples = {}
     for name in aggregation.AGGREGATIONS:
         resampled = fit.resampled_tau(name) if with_intervals else None
-        figures[f"tau.{name}"] = found = estimate(kendall.tau(fit.system_scores(name), fit.gold), resampled)
+        found = estimate(kendall.tau(fit.system_scores(name), fit.gold), resampled)
+        figures[f"tau.{name}"] = found
         if found and found.low is not None and resampled is not None:
             resamples[f"tau.{name}"] = resampled.astype(np.float32)
     fitted = with_intervals and not np.isnan(fit.decisiveness)
@@ -109,7 +110,7 @@ def measure(fit: Fit, signature: str, diagnostics: dict[str, object]) -> Result:
         profile={"strength": fit.by_system(fit.strengths, 10), "bias": fit.by_system(fit.biases)},
         system_scores={name: fit.published_scores(name) for name in aggregation.AGGREGATIONS},
         resamples=resamples | agreement.resamples,
-        diagnostics_json=json.dumps(diagnostics, allow_nan=False, separators=(",", ":")),
+        diagnostics_json=diagnostics.to_json(),
     )
 
 

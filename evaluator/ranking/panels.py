@@ -1,12 +1,18 @@
 """Combining judges, and searching for the best combination."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from evaluator.core.comparisons import (
+    ChosenMember,
+    NoPanelSearch,
+    Panel,
+    PanelMember,
+    PanelSearch,
+)
 from evaluator.core.errors import InputError
-from evaluator.core.results import Result, estimate, verdict_of
+from evaluator.core.results import Estimate, Result, estimate, verdict_of
 from evaluator.core.scores import Scores
 from evaluator.ranking.benchmark import SystemBenchmark
 from evaluator.ranking.measure import Fit
@@ -21,31 +27,34 @@ def declined(benchmark: SystemBenchmark) -> str | None:
     return None
 
 
-def search(benchmark: SystemBenchmark, results: Sequence[Result]) -> dict[str, Any]:
+def search(benchmark: SystemBenchmark, results: Sequence[Result]) -> PanelSearch | NoPanelSearch:
     """The best panel of the ranked judges, and what such a search gains on systems that it has not seen."""
     field = [result for result in results if result.reason is None]
-    if reason := declined(benchmark) or (len(field) < 2 and "A panel needs two ranked judges with their scores."):
-        return {"declined": reason}
+    if reason := declined(benchmark):
+        return NoPanelSearch(declined=reason)
+    if len(field) < 2:
+        return NoPanelSearch(declined="A panel needs two ranked judges with their scores.")
     strengths = panels.standardised(np.array([result.profile["strength"] for result in field], float))
     held_out = panels.hold_out(strengths, benchmark.gold.ratings)
     gain, low, high = held_out.gain
     members = panels.choose(strengths, benchmark.gold.ratings)
-    return {
-        "declined": None,
-        "members": [
-            {"id": field[at].id, "label": field[at].judge.label, "chosen": float(held_out.chosen[at] / panels.SPLITS)}
+    return PanelSearch(
+        members=[
+            ChosenMember(
+                id=field[at].id, label=field[at].judge.label, chosen=float(held_out.chosen[at] / panels.SPLITS)
+            )
             for at in members
         ],
-        "judges": len(field),
-        "splits": panels.SPLITS,
-        "panel_tau": float(held_out.panel.mean()),
-        "single_tau": float(held_out.single.mean()),
-        "gain": {"value": gain, "low": low, "high": high},
-        "verdict": "gain" if held_out.is_real_gain else "loss" if high < 0 else "unclear",
-    }
+        judges=len(field),
+        splits=panels.SPLITS,
+        panel_tau=float(held_out.panel.mean()),
+        single_tau=float(held_out.single.mean()),
+        gain=Estimate(value=gain, low=low, high=high),
+        verdict="gain" if held_out.is_real_gain else "loss" if high < 0 else "unclear",
+    )
 
 
-def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> dict[str, Any]:
+def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> Panel:
     """One given panel against its best member, on the benchmark's own resamples."""
     if reason := declined(benchmark):
         raise InputError(reason)
@@ -59,18 +68,18 @@ def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> dict[str, 
     resampled = panels.standardised(np.array([aggregation.strengths(fit.values, fit.weights) for fit in fits]))
     alone = np.nan_to_num(kendall.taus(points, gold))
     best = int(alone.argmax())
-    together, together_resampled = (
-        kendall.tau(points.mean(axis=0), gold),
-        kendall.taus(resampled.mean(axis=0), gold, counts),
-    )
+    together = kendall.tau(points.mean(axis=0), gold)
+    together_resampled = kendall.taus(resampled.mean(axis=0), gold, counts)
     tau = estimate(together, together_resampled)
     gain = estimate(together - alone[best], together_resampled - kendall.taus(resampled[best], gold, counts))
     if tau is None or gain is None:
         raise InputError("Together these judges tie every system. Choose others.")
-    return {
-        "members": [{"label": fit.scores.judge.label, "tau": float(own)} for fit, own in zip(fits, alone, strict=True)],
-        "tau": tau.model_dump(),
-        "best_member": members[best].judge.label,
-        "gain": gain.model_dump(),
-        "verdict": verdict_of(gain.low, gain.high),
-    }
+    return Panel(
+        members=[
+            PanelMember(label=fit.scores.judge.label, tau=float(own)) for fit, own in zip(fits, alone, strict=True)
+        ],
+        tau=tau,
+        best_member=members[best].judge.label,
+        gain=gain,
+        verdict=verdict_of(gain.low, gain.high),
+    )

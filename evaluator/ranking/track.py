@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,14 @@ from evaluator.analysis.comparisons import across_models
 from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import DataSource
 from evaluator.benchmarks.track import Track
+from evaluator.core.comparisons import (
+    Comparisons,
+    NoPanelSearch,
+    Panel,
+    PanelSearch,
+    Split,
+)
+from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
 from evaluator.core.results import Result
@@ -61,7 +68,9 @@ class RankingMeasurer:
         if problem := unrankable(scores, self.benchmark):
             raise InputError(problem)
         fit = Fit(self.benchmark, scores)
-        return measure(fit, self.benchmark.signature(scores.judge), diagnostics.diagnose(fit) if diagnose else {})
+        return measure(
+            fit, self.benchmark.signature(scores.judge), diagnostics.diagnose(fit) if diagnose else Diagnostics()
+        )
 
     def why_partial(self, scores: Scores) -> str | None:
         return why_partial(self.benchmark, scores)
@@ -74,14 +83,14 @@ class RankingMeasurer:
 class RankingAnalyst:
     benchmark: SystemBenchmark
 
-    def compare(self, results: Sequence[Result]) -> dict[str, Any]:
-        return {
-            "models": across_models(results, TAU_METRICS),
-            "judges": comparisons.between_judges(self.benchmark.gold, results),
-            "panel": panels.search(self.benchmark, results),
-        }
+    def compare(self, results: Sequence[Result]) -> Comparisons:
+        return Comparisons(
+            models=across_models(results, TAU_METRICS),
+            judges=comparisons.between_judges(self.benchmark.gold, results),
+            panel=panels.search(self.benchmark, results),
+        )
 
-    def disagreements(self, first: Result, second: Result) -> dict[str, Any]:
+    def disagreements(self, first: Result, second: Result) -> Split:
         return comparisons.disagreements(self.benchmark.gold, first, second)
 
 
@@ -117,8 +126,8 @@ class RankedSystems:
         shares = np.nan_to_num(ratio((expected & ~scored).sum(axis=0), expected.sum(axis=0)))
         return float(shares.max()), self.benchmark.gold.systems[int(shares.argmax())]
 
-    def best_panel(self, results: Sequence[Result]) -> dict[str, Any]:
+    def best_panel(self, results: Sequence[Result]) -> PanelSearch | NoPanelSearch:
         return panels.search(self.benchmark, results)
 
-    def combine(self, members: Sequence[Scores]) -> dict[str, Any]:
+    def combine(self, members: Sequence[Scores]) -> Panel:
         return panels.combine(self.benchmark, members)

@@ -4,7 +4,6 @@ That is the systems' mean ratings, the responses' lengths, and the results of th
 It is all computed from the pinned sources, and holds no text and no rating of a single response.
 """
 
-import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -42,8 +41,8 @@ def measure_afresh(track: Track) -> list[Result]:
 
 
 def _without_single_responses(result: Result) -> Result:
-    diagnostics = result.diagnostics | {"disagreements": None}
-    return result.model_copy(update={"diagnostics_json": json.dumps(diagnostics, separators=(",", ":"))})
+    diagnostics = result.diagnostics.model_copy(update={"disagreements": None})
+    return result.model_copy(update={"diagnostics_json": diagnostics.to_json()})
 
 
 def main() -> None:

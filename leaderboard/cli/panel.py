@@ -1,14 +1,20 @@
 """`panel`: combining judges on one's own machine."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from evaluator.api import measure_all
 from evaluator.benchmarks.score_files import read_scores
+from evaluator.core.comparisons import (
+    NoPanelSearch,
+    Panel,
+    PanelSearch,
+)
 from evaluator.core.errors import InputError
 from evaluator.core.names import NameIndex, quoted
+from evaluator.core.results import Estimate
 from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
@@ -32,36 +38,42 @@ def panel(
     """Search for the best panel of up to five judges, or measure one of your own."""
     track = open_track(benchmark, EvaluatorSettings.load())
     judges = read_scores(track, files, ReadOptions(vocabulary=Vocabulary.parse(column or [])))
+    systems = track.systems_for_panels()
+    found: Panel | PanelSearch | NoPanelSearch
     if judge:
-        found = track.systems_for_panels().combine([_named(judges, name) for name in dict.fromkeys(judge)])
+        found = systems.combine([_named(judges, name) for name in dict.fromkeys(judge)])
     else:
-        found = track.systems_for_panels().best_panel(measure_all(track, judges, diagnose=False))
-        if found["declined"]:
-            raise InputError(found["declined"])
+        found = systems.best_panel(measure_all(track, judges, diagnose=False))
+    if isinstance(found, NoPanelSearch):
+        raise InputError(found.declined)
     if as_json:
-        print(json.dumps(found, indent=2))
-    elif judge:
-        print_table(["Member", "Tau"], [(member["label"], f"{member['tau']:.3f}") for member in found["members"]])
-        print(
-            f"\nTogether: tau {_figure(found['tau'])}. Against {found['best_member']}: {_figure(found['gain'], '+')}."
-        )
+        print(json.dumps(found.model_dump(), indent=2))
+        return
+    if isinstance(found, Panel):
+        _print_panel(found)
     else:
-        print_table(
-            ["The panel chosen on all systems", "Chosen in"],
-            [(each["label"], f"{each['chosen']:.0%} of splits") for each in found["members"]],
-        )
-        print(
-            f"\nOn unseen systems, over {found['splits']} splits: panel {found['panel_tau']:.3f}, "
-            f"best single judge {found['single_tau']:.3f}."
-        )
-        print(f"Difference: {_figure(found['gain'], '+')}.")
-    if not as_json:
-        print(VERDICTS.get(found["verdict"], "No clear gain."))
+        _print_search(found)
+    print(VERDICTS.get(found.verdict, "No clear gain."))
 
 
-def _figure(figure: dict[str, Any], sign: str = "") -> str:
-    bounds = "" if figure["low"] is None else f" ({figure['low']:{sign}.3f} to {figure['high']:{sign}.3f})"
-    return f"{figure['value']:{sign}.3f}{bounds}"
+def _print_panel(found: Panel) -> None:
+    print_table(["Member", "Tau"], [(member.label, f"{member.tau:.3f}") for member in found.members])
+    print(f"\nTogether: tau {_figure(found.tau)}. Against {found.best_member}: {_figure(found.gain, '+')}.")
+
+
+def _print_search(found: PanelSearch) -> None:
+    rows = [(member.label, f"{member.chosen:.0%} of splits") for member in found.members]
+    print_table(["The panel chosen on all systems", "Chosen in"], rows)
+    print(
+        f"\nOn unseen systems, over {found.splits} splits: panel {found.panel_tau:.3f}, "
+        f"best single judge {found.single_tau:.3f}."
+    )
+    print(f"Difference: {_figure(found.gain, '+')}.")
+
+
+def _figure(figure: Estimate, sign: str = "") -> str:
+    bounds = "" if figure.low is None else f" ({figure.low:{sign}.3f} to {figure.high:{sign}.3f})"
+    return f"{figure.value:{sign}.3f}{bounds}"
 
 
 def _named(judges: list[Scores], name: str) -> Scores:

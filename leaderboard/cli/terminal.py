@@ -51,7 +51,8 @@ def print_results(track: Track, results: Sequence[Result], *, as_json: bool) -> 
 
     def shown(entry: Entry) -> Iterator[str]:
         for cell in (column.cell(entry) for column in columns):
-            yield cell.text + "*" * bool(cell.caveat) + (f" ({cell.aside})" if cell.aside else "")
+            text = f"{cell.text}*" if cell.caveat else cell.text
+            yield f"{text} ({cell.aside})" if cell.aside else text
 
     print_table([column.title for column in columns], [list(shown(entry)) for entry in entries])
     remarks: dict[str, list[str]] = {}

@@ -14,7 +14,7 @@ def intervals(
     if not shown:
         return None
     traces = []
-    for group, (name, colour, symbol) in enumerate(style.GROUPS):
+    for group, (name, colour, symbol) in style.GROUPS.items():
         if rows := [(at, result, figure) for at, (result, figure) in enumerate(shown) if result.group == group]:
             values = [figure.value for _, _, figure in rows]
             hover = [f"{style.text(result.judge.label)}<br>{figure.value:{tick_format}}" for _, result, figure in rows]
@@ -47,7 +47,7 @@ def decisiveness_and_bias(results: Sequence[Result]) -> Figure | None:
     if not shown:
         return None
     traces = []
-    for group, (name, colour, symbol) in enumerate(style.GROUPS):
+    for group, (name, colour, symbol) in style.GROUPS.items():
         if rows := [row for row in shown if row.group == group]:
             x, y = ([row.value(figure) for row in rows] for figure in ("decisiveness", "bias"))
             hover = [
@@ -78,7 +78,7 @@ def against_tau(
     if not shown:
         return None
     traces = []
-    for group, (name, colour, symbol) in enumerate(style.GROUPS):
+    for group, (name, colour, symbol) in style.GROUPS.items():
         if points := [point for point in shown if point[0].group == group]:
             rows, x, y = zip(*points, strict=True)
             hover = [

@@ -2,10 +2,16 @@
 
 from typing import Any
 
+from evaluator.analysis.cross_track import CrossTrackPoint
+from evaluator.core.comparisons import (
+    FrontierPoint,
+    JudgeLikeness,
+    Matrix,
+    ModelValues,
+)
 from leaderboard.plots import style
 from leaderboard.plots.style import Figure
 
-Json = dict[str, Any]
 MAX_MODELS = 40
 
 
@@ -36,47 +42,45 @@ def _heat_map(values: list[list[float | None]], columns: list[str], rows: list[s
     )
 
 
-def bias_map(found: Json) -> Figure:
-    return _heat_map(found["bias"], found["systems"], found["judges"], "Bias", colorscale=style.DIVERGING, zmid=0)
+def bias_map(found: JudgeLikeness) -> Figure:
+    return _heat_map(found.bias or [], found.systems, found.judges, "Bias", colorscale=style.DIVERGING, zmid=0)
 
 
-def correlations(found: Json, key: str, title: str) -> Figure:
+def correlations(matrix: Matrix, judges: list[str], title: str) -> Figure:
     # Judges' rankings nearly always agree in sign, and then the whole scale goes to their differences.
-    all_positive = all(value is None or value > 0 for row in found[key] for value in row)
+    all_positive = all(value is None or value > 0 for row in matrix for value in row)
     both_ways = {"colorscale": style.DIVERGING, "zmin": -1, "zmax": 1, "reversescale": True}
     scale = {"colorscale": [[0, "#f2f6fa"], [1, "#0072B2"]]} if all_positive else both_ways
-    return _heat_map(found[key], found["judges"], found["judges"], title, **scale)
+    return _heat_map(matrix, judges, judges, title, **scale)
 
 
-def model_grid(grid: list[Json], title: str, number_format: str) -> Figure:
+def model_grid(grid: list[ModelValues], title: str, number_format: str) -> Figure:
     grid = grid[:MAX_MODELS]
-    ways = sorted({way for row in grid for way in row["values"]})[:20]
-    values = [[row["values"].get(way) for way in ways] for row in grid]
+    ways = sorted({way for row in grid for way in row.values})[:20]
+    values = [[row.values.get(way) for way in ways] for row in grid]
     shown = {
         "colorscale": style.SEQUENTIAL,
         "texttemplate": f"%{{z:{number_format}}}",
         "textfont": {"size": 11, "color": "#1b2430"},
     }
-    figure = _heat_map(values, ways, [row["model"] for row in grid], title, **shown)
+    figure = _heat_map(values, ways, [row.model for row in grid], title, **shown)
     figure["layout"]["meta"]["least_width"] = 280 + 56 * len(ways)
     return figure
 
 
-def frontier(points: list[Json], x_title: str, y_title: str, number_format: str) -> Figure:
+def frontier(points: list[FrontierPoint], x_title: str, y_title: str, number_format: str) -> Figure:
     traces = []
     for on_frontier, name, colour, symbol in (
         (False, "Other judges", style.GREY, "circle"),
         (True, "Frontier", style.BLUE, "diamond"),
     ):
-        rows = [point for point in points if point["frontier"] == on_frontier]
-        hover = [
-            f"{style.text(point['label'])}<br>{point['x']:.3g}: {point['value']:{number_format}}" for point in rows
-        ]
+        rows = [point for point in points if point.frontier == on_frontier]
+        hover = [f"{style.text(point.label)}<br>{point.x:.3g}: {point.value:{number_format}}" for point in rows]
         steps = {"mode": "lines+markers", "line": {"shape": "hv", "width": 1.5}} if on_frontier else {}
         traces.append(
             style.dots(
-                [point["x"] for point in rows],
-                [point["value"] for point in rows],
+                [point.x for point in rows],
+                [point.value for point in rows],
                 hover,
                 colour,
                 symbol,
@@ -85,37 +89,37 @@ def frontier(points: list[Json], x_title: str, y_title: str, number_format: str)
                 **steps,
             )
         )
-    y = style.score_axis(y_title, [point["value"] for point in points], number_format)
-    return style.figure(traces, style.log_axis(x_title, [point["x"] for point in points]), y)
+    y = style.score_axis(y_title, [point.value for point in points], number_format)
+    return style.figure(traces, style.log_axis(x_title, [point.x for point in points]), y)
 
 
-def cross_track(points: list[Json], x_title: str, *, as_share: bool) -> Figure:
+def cross_track(points: list[CrossTrackPoint], x_title: str, *, as_share: bool) -> Figure:
     traces = []
-    for at, way in enumerate(sorted({point["ranking_how"] for point in points})):
+    for at, way in enumerate(sorted({point.ranking_how for point in points})):
         colour, symbol = style.SERIES[at % len(style.SERIES)]
-        rows = [point for point in points if point["ranking_how"] == way]
+        rows = [point for point in points if point.ranking_how == way]
         hover = [
-            f"{style.text(point['name'])}<br>{style.text(point['instance_how'])}: {point['instance']:.3g}"
-            f"<br>{style.text(way)}: tau {point['tau']:.3f}"
-            f"{'<br>includes a reported figure' if point['reported'] else ''}"
+            f"{style.text(point.name)}<br>{style.text(point.instance_how)}: {point.instance:.3g}"
+            f"<br>{style.text(way)}: tau {point.tau:.3f}"
+            f"{'<br>includes a reported figure' if point.reported else ''}"
             for point in rows
         ]
         trace = style.dots(
-            [point["instance"] for point in rows],
-            [point["tau"] for point in rows],
+            [point.instance for point in rows],
+            [point.tau for point in rows],
             hover,
             colour,
             size=10,
             name=style.text(way, 30),
         )
         trace["marker"] |= {
-            "symbol": [f"{symbol}-open" if point["reported"] else symbol for point in rows],
+            "symbol": [f"{symbol}-open" if point.reported else symbol for point in rows],
             "line": {"width": 1.5, "color": colour},
         }
         traces.append(trace)
-    tops = {point["name"]: point for point in sorted(points, key=lambda point: point["tau"])}
+    tops = {point.name: point for point in sorted(points, key=lambda point: point.tau)}
     if len(tops) <= 12:  # each model is named once, above its highest point
-        across, up = ([point[key] for point in tops.values()] for key in ("instance", "tau"))
+        across, up = [point.instance for point in tops.values()], [point.tau for point in tops.values()]
         traces.append(
             style.dots(
                 across,
@@ -128,9 +132,9 @@ def cross_track(points: list[Json], x_title: str, *, as_share: bool) -> Figure:
                 **style.captions(list(tops)),
             )
         )
-    x: Json = {"title": style.text(x_title)} | ({"tickformat": ".0%"} if as_share else {})
-    least, most = (extreme(point["instance"] for point in points) for extreme in (min, max))
+    x: dict[str, Any] = {"title": style.text(x_title)} | ({"tickformat": ".0%"} if as_share else {})
+    least, most = (extreme(point.instance for point in points) for extreme in (min, max))
     room = (most - least) / 5 or abs(most) / 10 or 1  # for the names
     x["range"] = [least - room, most + room]
-    y = style.score_axis("System-ranking tau", [point["tau"] for point in points], ".3f")
+    y = style.score_axis("System-ranking tau", [point.tau for point in points], ".3f")
     return style.figure(traces, x, y, 420, showlegend=True, meta={"least_width": 520})

@@ -1,30 +1,40 @@
 """The plots of one judge's page, from its published diagnostics."""
 
-from typing import Any
-
+from evaluator.core.diagnostics import (
+    CloseCalls,
+    Diagnostics,
+    InstructionsNeeded,
+    PairWinRates,
+    ScoreDistribution,
+    SystemBiases,
+    SystemRanks,
+)
 from evaluator.core.results import Result
 from leaderboard.plots import style
 from leaderboard.plots.style import Figure
 
-Json = dict[str, Any]
 
-
-def ranking_plots(result: Result, found: Json) -> dict[str, Figure]:
-    makers = {
-        "ranking": _ranking,
-        "pairs": _pairs,
-        "bias": _bias,
-        "scores": _scores,
-        "close_calls": _close_calls,
-        "instructions": _instructions,
+def ranking_plots(result: Result, found: Diagnostics) -> dict[str, Figure]:
+    plots = {
+        "ranking": found.ranking and _ranking(found.ranking, found.systems),
+        "pairs": found.pairs and _pairs(found.pairs, found.systems),
+        "bias": found.bias and _bias(found.bias, found.systems),
+        "scores": found.scores and _scores(found.scores),
+        "close_calls": found.close_calls and _close_calls(found.close_calls),
+        "instructions": found.instructions and _instructions(found.instructions),
     }
-    return {name: make(found[name], found["systems"]) for name, make in makers.items() if found.get(name)}
+    return {name: plot for name, plot in plots.items() if plot}
 
 
-def pairs_plots(result: Result, found: Json) -> dict[str, Figure]:
+def pairs_plots(result: Result, found: Diagnostics) -> dict[str, Figure]:
     plots = {}
-    if outcomes := found.get("outcomes"):
-        bars: Json = {"type": "bar", "orientation": "h", "x": list(outcomes.values()), "y": list(range(len(outcomes)))}
+    if outcomes := found.outcomes:
+        bars: style.Trace = {
+            "type": "bar",
+            "orientation": "h",
+            "x": list(outcomes.values()),
+            "y": list(range(len(outcomes))),
+        }
         bars |= {"marker": {"color": style.BLUE}, "text": list(outcomes.values()), "hoverinfo": "skip"}
         plots["outcomes"] = style.figure([bars], {"title": "Pairs"}, style.named_axis(list(outcomes)), 280)
     figures = {
@@ -45,8 +55,8 @@ def pairs_plots(result: Result, found: Json) -> dict[str, Figure]:
     return plots
 
 
-def _ranking(found: Json, systems: list[str]) -> Figure:
-    human, judge, last = found["human"], found["judge"], len(systems)
+def _ranking(found: SystemRanks, systems: list[str]) -> Figure:
+    human, judge, last = found.human, found.judge, len(systems)
 
     def among(rows: list[int], colour: str, symbol: str, name: str) -> style.Trace:
         hover = [f"{style.text(systems[at])}<br>people: {human[at]}, judge: {judge[at]}" for at in rows]
@@ -54,8 +64,8 @@ def _ranking(found: Json, systems: list[str]) -> Figure:
 
     traces = [
         style.line([1, last], [1, last], style.GREY, "dot", name="Same rank"),
-        among([at for at in range(last) if at not in found["misplaced"]], style.BLUE, "circle", "A system"),
-        among(found["misplaced"], style.VERMILION, "diamond", "Most misplaced"),
+        among([at for at in range(last) if at not in found.misplaced], style.BLUE, "circle", "A system"),
+        among(found.misplaced, style.VERMILION, "diamond", "Most misplaced"),
     ]
     step = 1 if last <= 12 else 5 * (last // 40 + 1)
     ticks = {"tickvals": sorted({1, *range(step, last + 1, step)})}
@@ -63,16 +73,14 @@ def _ranking(found: Json, systems: list[str]) -> Figure:
     return style.figure(traces, axis | {"title": "People's rank"}, axis | {"title": "The judge's rank"})
 
 
-def _pairs(found: Json, systems: list[str]) -> Figure:
+def _pairs(found: PairWinRates, systems: list[str]) -> Figure:
     names = [style.text(system, 40) for system in systems]
-    hover = [
-        f"{names[first]}<br>over {names[second]}" for first, second in zip(found["first"], found["second"], strict=True)
-    ]
+    hover = [f"{names[first]}<br>over {names[second]}" for first, second in zip(found.first, found.second, strict=True)]
     many = len(hover) > 200
     traces = [
         style.dots(
-            found["human"],
-            found["judge"],
+            found.human,
+            found.judge,
             hover,
             style.BLUE,
             size=4 if many else 8,
@@ -80,17 +88,17 @@ def _pairs(found: Json, systems: list[str]) -> Figure:
             name="A pair",
         ),
         style.line([0.5, 1], [0.5, 1], style.GREY, "dot", name="Same as people"),
-        style.line(found["curve"]["human"], found["curve"]["judge"], style.VERMILION, name="Fitted curve"),
+        style.line(found.curve.human, found.curve.judge, style.VERMILION, name="Fitted curve"),
     ]
     x = {"title": "People's win rate for the better system", "tickformat": ".0%"}
     return style.figure(traces, x, {"title": "The judge's win rate", "tickformat": ".0%"})
 
 
-def _bias(found: Json, systems: list[str]) -> Figure:
-    rows = sorted(
-        (at for at, bias in enumerate(found["corrected"]) if bias is not None), key=lambda at: -found["corrected"][at]
-    )
-    places, reach = list(range(len(rows))), [1.96 * (found["noise"][at] or 0) for at in rows]
+def _bias(found: SystemBiases, systems: list[str]) -> Figure:
+    corrected = {at: bias for at, bias in enumerate(found.corrected) if bias is not None}
+    rows = sorted(corrected, key=lambda at: -corrected[at])
+    places = list(range(len(rows)))
+    reach = [1.96 * (found.noise[at] or 0) for at in rows]
     noise = {
         "type": "bar",
         "orientation": "h",
@@ -101,8 +109,9 @@ def _bias(found: Json, systems: list[str]) -> Figure:
     traces = [
         noise | {"name": "Sampling noise (95%)", "marker": {"color": "rgba(139,146,156,0.3)"}, "hoverinfo": "skip"}
     ]
-    for key, colour, symbol in (("raw", style.ORANGE, "diamond-open"), ("corrected", style.BLUE, "circle")):
-        values = [found[key][at] for at in rows]
+    series = (("raw", found.raw, style.ORANGE, "diamond-open"), ("corrected", found.corrected, style.BLUE, "circle"))
+    for key, biases, colour, symbol in series:
+        values = [biases[at] for at in rows]
         hover = [f"{style.text(systems[at])}<br>{key}: {value:+.3f}" for at, value in zip(rows, values, strict=True)]
         traces.append(style.dots(values, places, hover, colour, symbol, size=8, name=key.capitalize()))
     y = style.named_axis([systems[at] for at in rows], showgrid=True)
@@ -115,29 +124,30 @@ def _bias(found: Json, systems: list[str]) -> Figure:
     )
 
 
-def _scores(found: Json, _: list[str]) -> Figure:
-    bars = {"type": "bar", "x": found["values"], "y": found["counts"], "marker": {"color": style.BLUE}}
-    ticks = {"tickvals": found["values"], "tickformat": ".3~g"} if len(found["values"]) <= 8 else {}
+def _scores(found: ScoreDistribution) -> Figure:
+    bars = {"type": "bar", "x": found.values, "y": found.counts, "marker": {"color": style.BLUE}}
+    ticks = {"tickvals": found.values, "tickformat": ".3~g"} if len(found.values) <= 8 else {}
     return style.figure(
-        [bars], {"title": "Score"} | ticks, {"title": "Responses"}, 300, bargap=0.05 if found["binned"] else 0.2
+        [bars], {"title": "Score"} | ticks, {"title": "Responses"}, 300, bargap=0.05 if found.binned else 0.2
     )
 
 
-def _close_calls(found: Json, _: list[str]) -> Figure:
-    bands = found["bands"]
-    labels = [f"{band['from']:.3g}" + ("+" if band["to"] is None else f"–{band['to']:.3g}") for band in bands]
-    bars = {"type": "bar", "x": labels, "y": [band["right"] for band in bands], "marker": {"color": style.BLUE}}
+def _close_calls(found: CloseCalls) -> Figure:
+    bands = found.bands
+    labels = [f"{band.low:.3g}" + ("+" if band.high is None else f"–{band.high:.3g}") for band in bands]
+    bars = {"type": "bar", "x": labels, "y": [band.right for band in bands], "marker": {"color": style.BLUE}}
     bars |= {
-        "text": [f"{band['right']:.0%}" for band in bands],
-        "hovertext": [f"{band['pairs']} pairs" for band in bands],
+        "text": [f"{band.right:.0%}" for band in bands],
+        "hovertext": [f"{band.pairs} pairs" for band in bands],
         "hoverinfo": "text",
     }
     y = {"title": "Ordered rightly", "tickformat": ".0%", "range": [0, 1.02]}
-    return style.figure([bars], {"title": f"Human gap, in {found['unit']}", "type": "category"}, y, 300)
+    return style.figure([bars], {"title": f"Human gap, in {found.unit}", "type": "category"}, y, 300)
 
 
-def _instructions(found: Json, _: list[str]) -> Figure:
-    sizes, taus, lows, highs = ([point[key] for point in found["curve"]] for key in ("size", "tau", "low", "high"))
+def _instructions(found: InstructionsNeeded) -> Figure:
+    sizes, taus = [point.size for point in found.curve], [point.tau for point in found.curve]
+    lows, highs = [point.low for point in found.curve], [point.high for point in found.curve]
     band = style.line(
         sizes + sizes[::-1],
         highs + lows[::-1],

@@ -4,27 +4,26 @@ import html
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evaluator.core.results import Group
+
 Figure = dict[str, Any]
 Trace = dict[str, Any]
 
-BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, GREY = (
-    "#1f86c9",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#56B4E9",
-    "#CC79A7",
-    "#8b929c",
-)
+BLUE = "#1f86c9"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+VERMILION = "#D55E00"
+SKY = "#56B4E9"
+PURPLE = "#CC79A7"
+GREY = "#8b929c"
 DIVERGING = [[0, "#0072B2"], [0.5, "#f2f2f2"], [1, "#D55E00"]]
 SEQUENTIAL = [[0, "#f2f6fa"], [1, "#56B4E9"]]
-# By Result.group.
-GROUPS = (
-    ("Ranked", BLUE, "circle"),
-    ("Not ranked", PURPLE, "triangle-up"),
-    ("Reported by the paper", ORANGE, "diamond-open"),
-    ("Baseline", GREY, "square"),
-)
+GROUPS = {
+    Group.RANKED: ("Ranked", BLUE, "circle"),
+    Group.UNRANKED: ("Not ranked", PURPLE, "triangle-up"),
+    Group.REPORTED: ("Reported by the paper", ORANGE, "diamond-open"),
+    Group.BASELINE: ("Baseline", GREY, "square"),
+}
 SERIES = (
     (BLUE, "circle"),
     (ORANGE, "diamond"),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache as once
-from typing import Any
 
 from fastapi import APIRouter, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse
@@ -10,6 +9,9 @@ from plotly.offline import get_plotlyjs
 from starlette.concurrency import run_in_threadpool
 
 from evaluator.analysis.cross_track import read_model_scores
+from evaluator.core.comparisons import (
+    Panel,
+)
 from evaluator.core.errors import DownloadError, InputError
 from leaderboard.routes.caching import HTML, Cache, Prepared
 from leaderboard.routes.reading import find_judge
@@ -23,7 +25,7 @@ from submissions.state.errors import UnavailableError
 from submissions.state.submission import UNFINISHED
 
 NEWEST = 200
-Panel = dict[str, Any] | str | None
+OwnPanel = Panel | str | None  # the panel, or why there is none
 
 
 def fragment_routes(board: Board, cache: Cache) -> APIRouter:
@@ -51,7 +53,7 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
         except InputError as error:
             return render("error.html", message=str(error))
 
-    def own_panel(page: Page) -> Panel:
+    def own_panel(page: Page) -> OwnPanel:
         if page.view.view != "panel" or page.view.judge:
             return None
         members = [
@@ -70,7 +72,7 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
     async def leaderboard(request: Request) -> Response:
         shared = {"problems": board.notices(), "sync_status": board.sync_status, "site": site_url(request)}
 
-        def draw(panel_of: Callable[[Page], Panel]) -> str:
+        def draw(panel_of: Callable[[Page], OwnPanel]) -> str:
             view = view_of(request)
             if view.view == "overview":
                 return render("overview.html", overview=Overview(benchmarks), tracks=home.tracks, **shared)

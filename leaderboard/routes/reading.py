@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from evaluator.core.names import quoted
 from leaderboard.routes.caching import CSV, JSON, PARQUET, Cache, Prepared
@@ -105,7 +105,7 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
                 "benchmark": entry.benchmark,
                 "template": entry.judge.template,
                 "sent": entry.judge.sent,
-                "diagnostics": entry.diagnostics,
+                "diagnostics": from_json(entry.diagnostics_json),
             }
             return Prepared(to_json(entry.to_dict(next(iter(entry.figures))) | more), JSON)
 

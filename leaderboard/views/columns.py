@@ -152,8 +152,9 @@ def closing_columns(*, with_family: bool) -> list[TableColumn]:
         return {True: "open", False: "closed", None: None}[entry.judge.open_weights]
 
     kinds = "Prompted, fine-tuned for judging, several agents, or a reward model."
+    family_column = fact_column("family", "Family", kinds, lambda entry: family(entry.judge.realization))
     return [
-        *[fact_column("family", "Family", kinds, lambda entry: family(entry.judge.realization))] * with_family,
+        *([family_column] if with_family else []),
         amount(
             "coverage", "Coverage", "The share of the benchmark that it judged.", lambda entry: entry.coverage, ".1%"
         ),

@@ -13,6 +13,7 @@ from evaluator.analysis.comparisons import head_to_head
 from evaluator.analysis.cross_track import ModelScore, cross_track, model_scores, unmatched_note
 from evaluator.benchmarks.track import Track
 from evaluator.core.realizations import family
+from evaluator.core.results import Group
 from leaderboard.plots import board, compare
 from leaderboard.plots.style import Figure
 from leaderboard.views import columns
@@ -27,15 +28,14 @@ from submissions.state.submission import NOT_SAFE_YET
 
 PAGE_ROWS = 60
 STATIC = Path(__file__).parent / "static"
-GROUP_HEADINGS = (
-    None,
-    ("Measured, but not ranked", "Partial or example submissions. Open one for the reason."),
-    (
+GROUP_HEADINGS = {
+    Group.UNRANKED: ("Measured, but not ranked", "Partial or example submissions. Open one for the reason."),
+    Group.REPORTED: (
         "Reported by the paper",
         "Copied from the paper, not measured here: no rank or interval, and not directly comparable.",
     ),
-    ("Baselines", "Simple rules that a judge should beat. They take no rank."),
-)
+    Group.BASELINE: ("Baselines", "Simple rules that a judge should beat. They take no rank."),
+}
 
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -49,6 +49,7 @@ templates.filters |= {"number": columns.number, "interval": columns.interval}
 templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 templates.policies["json.dumps_function"] = json.dumps
 templates.globals.update(
+    Group=Group,
     ORIGINS=columns.ORIGINS,
     GROUP_HEADINGS=GROUP_HEADINGS,
     ALWAYS_SHOWN=ALWAYS_SHOWN,
@@ -146,20 +147,23 @@ class Page:
             "split": self.track.analyst.disagreements(first, second),
         }
 
-    def comparison_plots(self) -> dict[str, Any]:
-        models, judges = self.leaderboard.comparisons["models"], self.leaderboard.comparisons.get("judges") or {}
+    def comparison_plots(self) -> dict[str, Figure]:
+        models, judges = self.leaderboard.comparisons.models, self.leaderboard.comparisons.judges
         headline, form = self.presentation.headline, self.presentation.form
-        several = judges and len(judges["judges"]) > 1
-        return {
-            "grid": models["grid"] and compare.model_grid(models["grid"], headline, form),
-            "size": models["size"] and compare.frontier(models["size"], "Billions of parameters", headline, form),
-            "cost": models["cost"] and compare.frontier(models["cost"], "Cost of the run", headline, form),
-            "bias": judges and judges["bias"] and compare.bias_map(judges),
-            "ranking_correlation": several and compare.correlations(judges, "ranking_correlation", "Tau"),
-            "bias_correlation": several
-            and judges["bias"]
-            and compare.correlations(judges, "bias_correlation", "Correlation"),
-        }
+        plots = {}
+        if models.grid:
+            plots["grid"] = compare.model_grid(models.grid, headline, form)
+        if models.size:
+            plots["size"] = compare.frontier(models.size, "Billions of parameters", headline, form)
+        if models.cost:
+            plots["cost"] = compare.frontier(models.cost, "Cost of the run", headline, form)
+        if judges and judges.bias:
+            plots["bias"] = compare.bias_map(judges)
+        if judges and len(judges.judges) > 1:
+            plots["ranking_correlation"] = compare.correlations(judges.ranking_correlation, judges.judges, "Tau")
+            if judges.bias_correlation:
+                plots["bias_correlation"] = compare.correlations(judges.bias_correlation, judges.judges, "Correlation")
+        return plots
 
     def cross_track(self, instance: Sequence[ModelScore] | None = None) -> dict[str, Any] | None:
         """This benchmark against the first of the other track, or against someone's own scores."""
@@ -173,8 +177,8 @@ class Page:
         ranking = scores("ranking")
         found = cross_track(scores("pairs") if instance is None else instance, ranking)
         title = f"Accuracy on {of_kind['pairs'].manifest.title}" if instance is None else "Score on your benchmark"
-        plot = found["points"] and compare.cross_track(found["points"], title, as_share=instance is None)
-        return found | {
+        plot = found.points and compare.cross_track(found.points, title, as_share=instance is None)
+        return found._asdict() | {
             "plot": plot,
             "title": title,
             "ranking": of_kind["ranking"].manifest.title,

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from evaluator.benchmarks.track import Track
+from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.results import Result
 from leaderboard.plots import board, judge
 from leaderboard.plots.style import Figure
@@ -24,7 +24,7 @@ class Presentation:
     cases: str
     file_layout: str
     figure_columns: Callable[[Track, str], list[TableColumn]]
-    judge_plots: Callable[[Result, dict[str, Any]], dict[str, Figure]]
+    judge_plots: Callable[[Result, Diagnostics], dict[str, Figure]]
     second_plot: Callable[[Sequence[Result]], Figure | None]
     by_family: bool
 

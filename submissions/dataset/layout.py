@@ -13,6 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evaluator.benchmarks.track import Systems, Track
+from evaluator.core.comparisons import (
+    Comparisons,
+)
 from evaluator.core.errors import check_format
 from evaluator.core.result_tables import VECTORS, result_columns, results_from, vectors
 from evaluator.core.results import results_frame, with_standings
@@ -32,7 +35,7 @@ class Leaderboard:
     signature: str
     metrics: tuple[str, ...]
     entries: tuple[Entry, ...]
-    comparisons: dict[str, Any]
+    comparisons: Comparisons
     checksum: str = ""
     builtin: bool = True
 
@@ -78,7 +81,7 @@ def write_leaderboard(track: Track, entries: Sequence[Entry]) -> tuple[Leaderboa
     )
     files = {
         f"results/{name}.parquet": results.getvalue(),
-        f"comparisons/{name}.json": json.dumps(leaderboard.comparisons, allow_nan=False).encode(),
+        f"comparisons/{name}.json": leaderboard.comparisons.model_dump_json().encode(),
     }
     leaderboard = replace(leaderboard, checksum=_checksum(*files.values()))
     tables: dict[str, pd.DataFrame | None] = {"leaderboard": leaderboard.frame()}
@@ -147,7 +150,7 @@ def _read_leaderboard(name: str, listed: dict[str, Any], read: Callable[[str], b
         listed["signature"],
         tuple(listed["metrics"]),
         entries,
-        json.loads(comparisons),
+        Comparisons.model_validate_json(comparisons),
         listed["checksum"],
         listed["builtin"],
     )
