@@ -1,0 +1,82 @@
+"""How often a call is tried again, and how long it waits."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tenacity import AsyncRetrying, retry_if_exception_type
+
+from evaluator.judges.failures import CallError, Failure
+from evaluator.judges.run_file import Reply
+
+FIRST_WAIT = 0.25
+MAX_BACKOFF = 30
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    """The most attempts for each kind of failure. A call slower than `slow_seconds` to fail gets only two."""
+
+    transient: int
+    rate_limited: int
+    slow_seconds: float = float("inf")
+
+
+TRIAL = RetryPolicy(transient=4, rate_limited=6)
+FIRST_CALL = RetryPolicy(transient=4, rate_limited=6, slow_seconds=5)  # so that a wrong host is reported quickly
+RUN = RetryPolicy(transient=6, rate_limited=30)
+
+
+class Attempts:
+    """The attempts at one call. Once `stopping` is set, a wait ends at once with the last error."""
+
+    def __init__(self, policy: RetryPolicy, stopping: asyncio.Event, on_rate_limit: Callable[[float], None]) -> None:
+        self._policy, self._stopping, self._on_rate_limit = policy, stopping, on_rate_limit
+        self._failures: Counter[Failure] = Counter()
+        self._started = 0.0
+        self._error: CallError
+
+    async def make(self, ask: Callable[[], Awaitable[Reply]]) -> Reply:
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(CallError),
+            stop=lambda _: self._are_used_up(),
+            wait=lambda _: self._wait_seconds(),
+            sleep=self._sleep,
+            reraise=True,
+        )
+        reply: Reply = await retrying(self._attempt, ask)
+        return reply
+
+    async def _attempt(self, ask: Callable[[], Awaitable[Reply]]) -> Reply:
+        self._started = time.monotonic()
+        try:
+            reply = await ask()
+        except CallError as error:
+            self._error = error
+            self._failures[error.failure] += 1
+            if error.failure is Failure.RATE_LIMIT:
+                self._on_rate_limit(self._started)
+            raise
+        return reply._replace(seconds=time.monotonic() - self._started)
+
+    def _are_used_up(self) -> bool:
+        policy, failure = self._policy, self._error.failure
+        allowed = {Failure.TRANSIENT: policy.transient, Failure.RATE_LIMIT: policy.rate_limited}
+        was_slow = self._error.wait is None and time.monotonic() - self._started > policy.slow_seconds
+        return self._failures[failure] >= allowed.get(failure, 1) or (was_slow and self._failures.total() > 1)
+
+    def _wait_seconds(self) -> float:
+        if self._error.wait is not None:
+            return self._error.wait + 0.001
+        backoff = min(MAX_BACKOFF, FIRST_WAIT * 2.0 ** (self._failures[self._error.failure] - 1))
+        return backoff * random.uniform(0.75, 1.25)
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+        if self._stopping.is_set():
+            raise self._error
