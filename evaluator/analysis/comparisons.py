@@ -33,12 +33,12 @@ def across_models(results: Sequence[Result], metrics: Sequence[str]) -> ModelCom
 
     A paper's figures come from another gold, so they stand in only while fewer than two judges are ranked here.
     """
-    field = [result for result in results if result.reason is None]
-    from_paper = len(field) < 2 and any(result.reported for result in results)
+    ranked = [result for result in results if result.reason is None]
+    from_paper = len(ranked) < 2 and any(result.reported for result in results)
     if from_paper:
-        field = [result for result in results if result.reported]
+        ranked = [result for result in results if result.reported]
     by_model: dict[str, dict[str, Result]] = defaultdict(dict)
-    for result in sorted(field, key=lambda result: -(result.value(metrics[0]) or 0)):
+    for result in sorted(ranked, key=lambda result: -(result.value(metrics[0]) or 0)):
         by_model[result.judge.model_id].setdefault(result.judge.realization or "unspecified", result)
     grid = {model: {way: _value(row, metrics[0]) for way, row in rows.items()} for model, rows in by_model.items()}
     by_metric = {model: _mean_by_metric(list(rows.values()), metrics) for model, rows in by_model.items()}
@@ -52,13 +52,13 @@ def across_models(results: Sequence[Result], metrics: Sequence[str]) -> ModelCom
         metrics=_paired(by_metric),
         realization_spread=_mean_spread([list(row.values()) for row in grid.values()]),
         metric_spread=_mean_spread(
-            [[value for name in metrics if (value := row.value(name)) is not None] for row in field]
+            [[value for name in metrics if (value := row.value(name)) is not None] for row in ranked]
         ),
         best=sorted(
             (_best_of(list(rows.values()), metrics) for rows in by_model.values()), key=lambda best: -best.value
         ),
-        size=_frontier(field, metrics[0], lambda result: result.judge.size),
-        cost=_frontier(field, metrics[0], lambda result: result.judge.usage.cost if result.judge.usage else None),
+        size=_frontier(ranked, metrics[0], lambda result: result.judge.size),
+        cost=_frontier(ranked, metrics[0], lambda result: result.judge.usage.cost if result.judge.usage else None),
     )
 
 

@@ -94,7 +94,8 @@ def new_folder(folder: Path, manifest: Manifest) -> Iterator[Path]:
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".judgeboard-") as scratch:
-        (draft := Path(scratch, "draft")).mkdir()
+        draft = Path(scratch, "draft")
+        draft.mkdir()
         yield draft
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8")
         if folder.exists():

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from evaluator.core.files import read_text_csv
 from evaluator.core.results import Estimate, Result
 from evaluator.core.scores import Judge
-from evaluator.ranking.gold import read_text_csv
 
 REASON = "The paper's own figure, not measured here."
 _CLOSED_WEIGHTS = re.compile(r"gpt-|o\d-|claude|gemini")
@@ -30,6 +30,5 @@ def judge_from_paper(name: str, realization: str | None, model: str | None) -> J
     """The papers' judges have open weights but for three makers', and a dense model's name gives its size."""
     judge = Judge(name=name, realization=realization, model=model)
     size = re.search(r"(?:^|[-_/])(\d+(?:\.\d+)?)b(?![a-z])", f"{name}-{model}".lower())
-    return judge.model_copy(
-        update={"size": size and float(size[1]), "open_weights": not _CLOSED_WEIGHTS.match(judge.model_id)}
-    )
+    open_weights = _CLOSED_WEIGHTS.match(judge.model_id) is None
+    return judge.model_copy(update={"size": float(size[1]) if size else None, "open_weights": open_weights})

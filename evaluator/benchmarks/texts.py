@@ -33,6 +33,10 @@ class Texts:
         frame = pd.DataFrame(rows, columns=["instruction_id", "system", "instruction", "response"])
         return frame.sort_values(["instruction_id", "system"], ignore_index=True)
 
+    def lengths(self) -> pd.DataFrame:
+        rows = [(*cell, len(text)) for cell, text in self.responses.items()]
+        return pd.DataFrame(rows, columns=["instruction_id", "system", "length"])
+
     def features(self) -> pd.DataFrame:
         rows = [(*cell, *count_features(text)) for cell, text in sorted(self.responses.items())]
         frame = pd.DataFrame(rows, columns=["instruction_id", "system", *FEATURES])

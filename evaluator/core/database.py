@@ -15,7 +15,8 @@ class Database(ABC):
 
     def _prepare(self, tables: str, known: int, what: str) -> None:
         """Gives a new file its tables, and refuses one that a later release wrote."""
-        check_format(found := self._db.execute("PRAGMA user_version").fetchone()[0], known, what)
+        found = self._db.execute("PRAGMA user_version").fetchone()[0]
+        check_format(found, known, what)
         if found < known:
             self._db.executescript(f"""
                 PRAGMA journal_mode = WAL;

@@ -1,11 +1,14 @@
-"""Writing a file so that it is whole and on disk, or not there."""
+"""Writing and reading the files that Judgeboard keeps for itself."""
 
 import os
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 
 def write_durably(path: Path, content: bytes, mode: int = 0o644) -> None:
+    """Afterwards the file is whole and on disk; after a crash, it is that or as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
         file.write(content)
@@ -19,3 +22,8 @@ def write_durably(path: Path, content: bytes, mode: int = 0o644) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def read_text_csv(path: Path) -> pd.DataFrame:
+    """One of our own CSV files, with ids such as 007 and NA kept as text."""
+    return pd.read_csv(path, dtype=str, keep_default_na=False)

@@ -145,14 +145,14 @@ def with_standings(results: Sequence[AnyResult], metrics: Sequence[str]) -> list
     """The results with a rank and rank range under each metric, best first by the first, unranked ones last."""
     standings: list[dict[str, Standing]] = [{} for _ in results]
     for metric in metrics:
-        field = [at for at, each in enumerate(results) if each.reason is None and each.value(metric) is not None]
-        ranks = resampling.competition_ranks(np.array([results[at].value(metric) for at in field], float))
-        for at, rank in zip(field, ranks.tolist(), strict=True):
+        ranked = [at for at, each in enumerate(results) if each.reason is None and each.value(metric) is not None]
+        ranks = resampling.competition_ranks(np.array([results[at].value(metric) for at in ranked], float))
+        for at, rank in zip(ranked, ranks.tolist(), strict=True):
             standings[at][metric] = Standing(rank)
-        if sampled := [at for at in field if metric in results[at].resamples]:
+        if sampled := [at for at in ranked if metric in results[at].resamples]:
             beats = resampling.beats(np.array([results[at].resamples[metric] for at in sampled]))
             for at, lost, won in zip(sampled, beats.sum(axis=0).tolist(), beats.sum(axis=1).tolist(), strict=True):
-                standings[at][metric] = Standing(standings[at][metric].rank, 1 + lost, len(field) - won)
+                standings[at][metric] = Standing(standings[at][metric].rank, 1 + lost, len(ranked) - won)
 
     def position(result: Result) -> tuple[int, float, str, str]:
         value, judge = result.value(metrics[0]), result.judge

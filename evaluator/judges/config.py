@@ -32,7 +32,8 @@ class Endpoint(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def _plain_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        parts = urlsplit(url := url.strip())
+        url = url.strip()
+        parts = urlsplit(url)
         if (
             parts.scheme not in ("http", "https")
             or not parts.hostname
@@ -88,6 +89,7 @@ class JudgeConfig(Endpoint, frozen=True):
 
 
 def check_key(key: str) -> str:
-    if not re.fullmatch(r"[!-~]{0,4000}", key := key.strip()):
+    key = key.strip()
+    if not re.fullmatch(r"[!-~]{0,4000}", key):
         raise InputError("The key holds spaces or unusual characters. Paste it again, without the word Bearer.")
     return key

@@ -75,10 +75,11 @@ def classify(status: int, body: str, headers: Mapping[str, str]) -> CallError:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    told = headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):
         if "retry-after-ms" in headers:
             seconds = float(headers["retry-after-ms"]) / 1000
-        elif re.fullmatch(r"[-\d. ]+", told := headers.get("retry-after", "")):
+        elif re.fullmatch(r"[-\d. ]+", told):
             seconds = float(told)
         else:
             seconds = parsedate_to_datetime(told).timestamp() - time.time()

@@ -50,13 +50,12 @@ class LocalReward:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_later(0.01, self._score_waiting)
-        self._waiting.append((encoded, future := loop.create_future()))
+        future = loop.create_future()
+        self._waiting.append((encoded, future))
         reward = await future
-        return (
-            Reply(reward, Cause.SCORED, str(reward), tokens)
-            if math.isfinite(reward)
-            else Reply(None, Cause.UNREADABLE, str(reward))
-        )
+        if not math.isfinite(reward):
+            return Reply(None, Cause.UNREADABLE, str(reward))
+        return Reply(reward, Cause.SCORED, str(reward), tokens)
 
     def _encode(self, call: Call) -> dict[str, list[int]]:
         instruction, response = call.fields["instruction"], call.fields["response"]

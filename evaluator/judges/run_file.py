@@ -118,7 +118,8 @@ class RunFile(Database):
         rows = self._db.execute(f"SELECT {', '.join(_PORTABLE)} FROM cells ORDER BY item, slot").fetchall()
         table = pa.table({name: [row[at] for row in rows] for at, name in enumerate(_PORTABLE)})
         facts = dict(self._db.execute("SELECT name, value FROM facts").fetchall())
-        pq.write_table(table.replace_schema_metadata(facts), out := io.BytesIO(), compression="zstd")
+        out = io.BytesIO()
+        pq.write_table(table.replace_schema_metadata(facts), out, compression="zstd")
         return out.getvalue()
 
     def merge(self, checkpoint: bytes) -> None:

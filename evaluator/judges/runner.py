@@ -28,8 +28,8 @@ class Runner:
     def __init__(self, ask: Ask, store: RunFile, endpoint: Endpoint, watcher: Watcher, spent: int = 0) -> None:
         self._ask, self._store, self._endpoint, self._watcher = ask, store, endpoint, watcher
         self._tokens = spent + store.usage().tokens
-        self._done = self._total = self._failed_in_a_row = 0
-        self._allowed = float(endpoint.concurrency)
+        self._done = self._total = self._consecutive_failures = 0
+        self._concurrency = float(endpoint.concurrency)
         self._slowed_at = 0.0
         self._recent: deque[Cause] = deque(maxlen=UNREADABLE_WINDOW)
         self._given_up: list[tuple[Call, str]] = []
@@ -76,16 +76,17 @@ class Runner:
             await self._trial(pending)
         if trial_only:
             return
-        await self._all(self._pending(pending))
+        await self._ask_all(self._pending(pending))
         if self._stopped:
             return
         again, self._given_up = self._given_up, []
-        self._failed_in_a_row = 0
-        await self._all(call for call, _ in again)
+        self._consecutive_failures = 0
+        await self._ask_all(call for call, _ in again)
         if len(self._given_up) > max(1, self._total // 100):
             self._stop(f"{len(self._given_up):,} calls keep failing. {self._given_up[-1][1]}")
-        for call, message in [] if self._stopped else self._given_up:
-            self._keep(call, Reply(None, Cause.CALL_FAILED, message))
+        if not self._stopped:
+            for call, message in self._given_up:
+                self._store_reply(call, Reply(None, Cause.CALL_FAILED, message))
 
     def _failed_before(self) -> set[tuple[str, str]]:
         return {(item, slot) for item, slot in self._store.fact("failed") or []}
@@ -104,7 +105,7 @@ class Runner:
             try:
                 reply = await self._ask_with_retries(call, retries.TRIAL if self._done else retries.FIRST_CALL)
                 tried.append((call, reply))
-                self._keep(call, reply)
+                self._store_reply(call, reply)
             except CallError as error:
                 errors.append(error)
 
@@ -129,43 +130,46 @@ class Runner:
             self._store.forget(*causes)
             raise RunStoppedError(CURES[causes.most_common(1)[0][0]], failed=True)
 
-    async def _all(self, calls: Iterable[Call]) -> None:
+    async def _ask_all(self, calls: Iterable[Call]) -> None:
         running: set[asyncio.Task[None]] = set()
         finished: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
 
         async def wait_until_under(limit: Callable[[], float]) -> None:
             while running and len(running) + 1 > limit():
-                running.remove(task := await finished.get())
+                task = await finished.get()
+                running.remove(task)
                 task.result()
 
         try:
             for call in calls:
-                await wait_until_under(lambda: self._allowed)
+                await wait_until_under(lambda: self._concurrency)
                 if self._stopped:
                     break
-                running.add(task := asyncio.create_task(self._one(call)))
+                task = asyncio.create_task(self._ask_one(call))
+                running.add(task)
                 task.add_done_callback(finished.put_nowait)
             await wait_until_under(lambda: 0)
         finally:
             for task in running:
                 task.cancel()
 
-    async def _one(self, call: Call) -> None:
+    async def _ask_one(self, call: Call) -> None:
         try:
-            self._keep(call, await self._ask_with_retries(call, retries.RUN))
+            self._store_reply(call, await self._ask_with_retries(call, retries.RUN))
         except CallError as error:
             if error.failure in (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT):
                 self._stop(str(error))
                 return
             self._given_up.append((call, str(error)))
-            self._failed_in_a_row += 1
-            if self._failed_in_a_row >= MAX_CONSECUTIVE_FAILURES and self._endpoint_is_failing():
+            self._consecutive_failures += 1
+            if self._consecutive_failures >= MAX_CONSECUTIVE_FAILURES and self._endpoint_is_failing():
                 self._stop(f"Calls keep failing. {error}")
 
     def _endpoint_is_failing(self) -> bool:
         """A streak within one item may be that item's fault."""
         return (
-            len({call.item for call, _ in self._given_up[-self._failed_in_a_row :]}) > 1 or self._failed_in_a_row > 150
+            len({call.item for call, _ in self._given_up[-self._consecutive_failures :]}) > 1
+            or self._consecutive_failures > 150
         )
 
     async def _ask_with_retries(self, call: Call, policy: retries.RetryPolicy) -> Reply:
@@ -178,15 +182,15 @@ class Runner:
 
     def _slow_down(self, call_started: float) -> None:
         if call_started > self._slowed_at:  # once for a burst of rate limits
-            self._allowed = max(1.0, 0.7 * self._allowed)
+            self._concurrency = max(1.0, 0.7 * self._concurrency)
             self._slowed_at = time.monotonic()
 
-    def _keep(self, call: Call, reply: Reply) -> None:
+    def _store_reply(self, call: Call, reply: Reply) -> None:
         self._store.add(call, reply)
         self._done += 1
-        self._failed_in_a_row = 0
+        self._consecutive_failures = 0
         self._tokens += reply.prompt_tokens + reply.completion_tokens
-        self._allowed = min(self._endpoint.concurrency, self._allowed + 0.2)
+        self._concurrency = min(self._endpoint.concurrency, self._concurrency + 0.2)
         self._check_budget()
         self._recent.append(reply.cause)
         if (

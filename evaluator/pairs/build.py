@@ -113,7 +113,9 @@ def build_pairs(
 
 def _finished(content: str, ran_out: bool) -> Reading:
     # A response that was cut off would be too easy to spot as the wrong one.
-    return (None, Cause.RAN_OUT_OF_TOKENS) if ran_out else (1, Cause.SCORED) if content else (None, Cause.UNREADABLE)
+    if ran_out:
+        return None, Cause.RAN_OUT_OF_TOKENS
+    return (1, Cause.SCORED) if content else (None, Cause.UNREADABLE)
 
 
 def _ask(
@@ -134,7 +136,8 @@ def _ask(
         client = Client(endpoint, model.key, None, endpoint.max_tokens or TOKEN_LIMIT)
 
         async def ask(call: Call) -> Reply:
-            completion = await client.complete(text := prompt.fill(call.fields))
+            text = prompt.fill(call.fields)
+            completion = await client.complete(text)
             return reply_of(text, completion, read(completion.content, completion.finish_reason == "length"))
 
         try:

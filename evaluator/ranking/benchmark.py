@@ -14,11 +14,12 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import DataSource, RatedSource, ResponseSource
 from evaluator.benchmarks.texts import FEATURES, Texts
 from evaluator.core.errors import InputError
+from evaluator.core.files import read_text_csv
 from evaluator.core.names import NameIndex, counted, fold, listed
 from evaluator.core.results import Result
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.figures import AGREEMENT_METRICS, TAU_METRICS, bias_caveat
-from evaluator.ranking.gold import Gold, read_text_csv
+from evaluator.ranking.gold import Gold
 from evaluator.stats.arrays import Bools, Floats
 from evaluator.stats.calibration import BetaFit
 
@@ -111,18 +112,14 @@ class SystemBenchmark(Benchmark):
         if not isinstance(self.source, ResponseSource):
             return Texts.from_frame(pd.read_parquet(self.folder / "texts.parquet"))
         texts = self.source.texts(self.gold.systems, self.settings)
-        lengths = np.array(
-            [
-                [len(texts.responses.get((item, name), "")) for name in self.gold.systems]
-                for item in self.instructions.names
-            ]
-        )
-        if self.features is not None and (changed := np.argwhere(lengths != np.nan_to_num(self.features[0]))).size:
-            systems = sorted({self.gold.systems[system] for _, system in changed})
-            raise InputError(
-                f"The answers of {listed(systems, len(systems), most=3)} do not have the lengths that {self.name} "
-                "ships. Delete that copy of them, or refresh the mirror from the pinned revision."
-            )
+        lengths = self._grid(texts.lengths(), ["length"])[0]
+        if self.features is not None:
+            differs = np.nan_to_num(lengths) != np.nan_to_num(self.features[0])
+            if changed := [self.gold.systems[system] for system in np.flatnonzero(differs.any(axis=0))]:
+                raise InputError(
+                    f"The answers of {listed(changed, len(changed), most=3)} do not have the lengths that "
+                    f"{self.name} ships. Delete that copy of them, or refresh the mirror from the pinned revision."
+                )
         return texts
 
     def _grid(self, features: pd.DataFrame, names: Sequence[str]) -> Floats:

@@ -21,15 +21,15 @@ MAX_PAIRS = 15
 
 def between_judges(gold: Gold, results: Sequence[Result]) -> JudgeLikeness | None:
     """Bias by judge and system, and how alike judges are, for the leading judges."""
-    field = [result for result in results if result.reason is None][:MAX_JUDGES]
-    if not field:
+    ranked = [result for result in results if result.reason is None][:MAX_JUDGES]
+    if not ranked:
         return None
     order = np.argsort(-gold.ratings, kind="stable")
-    strengths, biases = (np.array([row.profile[name] for row in field], float) for name in ("strength", "bias"))
+    strengths, biases = (np.array([row.profile[name] for row in ranked], float) for name in ("strength", "bias"))
     has_bias = not np.isnan(biases).all()
     bias_correlation = pd.DataFrame(biases.T).corr(min_periods=3).to_numpy()
     return JudgeLikeness(
-        judges=[result.judge.label for result in field],
+        judges=[result.judge.label for result in ranked],
         systems=[gold.systems[at] for at in order],
         bias=[rounded(row[order], 3) for row in biases] if has_bias else None,
         bias_correlation=[rounded(row, 3) for row in bias_correlation] if has_bias else None,

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from evaluator.core.files import read_text_csv
 from evaluator.stats import calibration
 from evaluator.stats.arrays import Floats
 
@@ -41,14 +42,10 @@ class Gold:
         """The gold of some systems, perhaps under other names."""
         systems = tuple(names or (self.systems[at] for at in positions))
         wins = None if self.wins is None else self.wins[np.ix_(positions, positions)]
-        aliases = {
-            name: tuple(
-                dict.fromkeys(
-                    each for each in (self.systems[at], *self.aliases.get(self.systems[at], ())) if each != name
-                )
-            )
-            for at, name in zip(positions, systems, strict=True)
-        }
+        aliases = {}
+        for at, name in zip(positions, systems, strict=True):
+            known_as = dict.fromkeys((self.systems[at], *self.aliases.get(self.systems[at], ())))
+            aliases[name] = tuple(alias for alias in known_as if alias != name)
         scores = self.response_scores
         if scores is not None:
             scores = scores.iloc[:, positions].set_axis(list(systems), axis="columns")
@@ -72,15 +69,9 @@ class Gold:
         if kind in ("battles", "scores"):
             counts, index = read_text_csv(folder / "wins.csv"), pd.Index(systems)
             wins = np.zeros((len(systems), len(systems)))
-            wins[index.get_indexer(counts["winner"]), index.get_indexer(counts["loser"])] = counts["battles"].astype(
-                float
-            )
+            winners, losers = index.get_indexer(counts["winner"]), index.get_indexer(counts["loser"])
+            wins[winners, losers] = counts["battles"].astype(float)
         aliases = {
             system: tuple(text.split("|")) for system, text in zip(systems, table["aliases"], strict=True) if text
         }
         return cls(kind, systems, ratings, low, high, wins, aliases)
-
-
-def read_text_csv(path: Path) -> pd.DataFrame:
-    """One of our own CSV files, with ids such as 007 and NA kept as text."""
-    return pd.read_csv(path, dtype=str, keep_default_na=False)

@@ -29,23 +29,23 @@ def declined(benchmark: SystemBenchmark) -> str | None:
 
 def search(benchmark: SystemBenchmark, results: Sequence[Result]) -> PanelSearch | NoPanelSearch:
     """The best panel of the ranked judges, and what such a search gains on systems that it has not seen."""
-    field = [result for result in results if result.reason is None]
+    ranked = [result for result in results if result.reason is None]
     if reason := declined(benchmark):
         return NoPanelSearch(declined=reason)
-    if len(field) < 2:
+    if len(ranked) < 2:
         return NoPanelSearch(declined="A panel needs two ranked judges with their scores.")
-    strengths = panels.standardised(np.array([result.profile["strength"] for result in field], float))
+    strengths = panels.standardised(np.array([result.profile["strength"] for result in ranked], float))
     held_out = panels.hold_out(strengths, benchmark.gold.ratings)
     gain, low, high = held_out.gain
     members = panels.choose(strengths, benchmark.gold.ratings)
     return PanelSearch(
         members=[
             ChosenMember(
-                id=field[at].id, label=field[at].judge.label, chosen=float(held_out.chosen[at] / panels.SPLITS)
+                id=ranked[at].id, label=ranked[at].judge.label, chosen=float(held_out.chosen[at] / panels.SPLITS)
             )
             for at in members
         ],
-        judges=len(field),
+        judges=len(ranked),
         splits=panels.SPLITS,
         panel_tau=float(held_out.panel.mean()),
         single_tau=float(held_out.single.mean()),

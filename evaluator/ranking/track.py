@@ -114,7 +114,8 @@ class RankedSystems:
         return table.dropna(subset="mean", ignore_index=True)
 
     def check_own_system(self, name: str) -> None:
-        if (systems := self.benchmark.systems).find_loosely(name) < 0:
+        systems = self.benchmark.systems
+        if systems.find_loosely(name) < 0:
             raise InputError(
                 f"{self.benchmark.name} has no system {quoted(name)}. The nearest is {quoted(systems.nearest(name))}."
             )

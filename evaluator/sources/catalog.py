@@ -34,7 +34,8 @@ def public_benchmark(track: Track) -> PublicBenchmark | None:
 
 
 def open_track(benchmark: str | Path, settings: EvaluatorSettings) -> Track:
-    manifest = read_manifest(folder := locate(benchmark))
+    folder = locate(benchmark)
+    manifest = read_manifest(folder)
     source = next((each for each in public_benchmarks().values() if each.key == manifest.upstream), None)
     try:
         track = TRACKS[manifest.track](folder, manifest, settings, source)

@@ -17,10 +17,10 @@ MIN_BATTLES = 10
 TIE_CORRECTION = 1.6
 
 
-def win_shares(wins: Floats, fewest: int = 1) -> Floats:
-    """[a, b] is a's share of its decided comparisons with b; NaN with fewer than `fewest`."""
+def win_shares(wins: Floats, minimum: int = 1) -> Floats:
+    """[a, b] is a's share of its decided comparisons with b; NaN with fewer than `minimum`."""
     decided = wins + wins.T
-    return ratio(wins, np.where(decided >= fewest, decided, 0))
+    return ratio(wins, np.where(decided >= minimum, decided, 0))
 
 
 def implied_shares(ratings: Floats) -> Floats:

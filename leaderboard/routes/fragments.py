@@ -18,7 +18,8 @@ from leaderboard.routes.reading import find_judge
 from leaderboard.routes.schemas import SubmissionStatus
 from leaderboard.routes.submitting import on_disk
 from leaderboard.views.overview import Overview
-from leaderboard.views.render import Benchmarks, Page, render
+from leaderboard.views.page import Benchmarks, Page
+from leaderboard.views.render import render
 from leaderboard.views.view import View
 from submissions.board import Board
 from submissions.state.errors import UnavailableError

@@ -6,7 +6,7 @@ from functools import cached_property
 from evaluator.benchmarks.track import Track
 from evaluator.core.names import fold
 from leaderboard.views.metrics import METRICS, Metric
-from leaderboard.views.render import Benchmarks
+from leaderboard.views.page import Benchmarks
 from leaderboard.views.tracks import question_of
 from submissions.dataset.entries import Entry
 

@@ -7,7 +7,8 @@ from plotly.offline import get_plotlyjs
 from evaluator.analysis.cross_track import ModelScore
 from evaluator.benchmarks.track import Track
 from evaluator.core.results import Result
-from leaderboard.views.render import STATIC, Benchmarks, Page, render
+from leaderboard.views.page import Benchmarks, Page
+from leaderboard.views.render import STATIC, render
 from leaderboard.views.view import View
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import rank

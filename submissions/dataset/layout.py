@@ -76,9 +76,8 @@ def write_leaderboard(track: Track, entries: Sequence[Entry]) -> tuple[Leaderboa
     leaderboard, name = rank(track, entries), track.name
     columns = result_columns(leaderboard.entries, track.metrics)
     columns["sketch"] = pa.array([entry.sketch for entry in leaderboard.entries], VECTORS)
-    pq.write_table(
-        pa.table(columns), results := io.BytesIO(), compression="zstd", use_dictionary=False, row_group_size=200
-    )
+    results = io.BytesIO()
+    pq.write_table(pa.table(columns), results, compression="zstd", use_dictionary=False, row_group_size=200)
     files = {
         f"results/{name}.parquet": results.getvalue(),
         f"comparisons/{name}.json": leaderboard.comparisons.model_dump_json().encode(),

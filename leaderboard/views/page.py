@@ -1,0 +1,148 @@
+"""What one view of one benchmark shows: its rows, links and plots."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.analysis.comparisons import head_to_head
+from evaluator.analysis.cross_track import ModelScore, cross_track, model_scores, unmatched_note
+from evaluator.benchmarks.track import Track
+from evaluator.core.realizations import family
+from leaderboard.plots import board, compare
+from leaderboard.plots.style import Figure
+from leaderboard.views.metrics import AGGREGATIONS, AGREEMENTS, METRICS, metric_selector
+from leaderboard.views.responses import Responses, quotable_responses
+from leaderboard.views.table import BoardTable
+from leaderboard.views.tracks import question_of
+from leaderboard.views.view import Filters, View
+from submissions.dataset.entries import Entry
+from submissions.dataset.layout import Leaderboard
+
+PAGE_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Benchmarks:
+    """The benchmarks that a page may draw on."""
+
+    tracks: Mapping[str, Track]
+    leaderboard: Callable[[str], Leaderboard]
+
+
+class Page:
+    """One view of one benchmark. `offline` pages have no controls, and link within the file."""
+
+    def __init__(self, benchmarks: Benchmarks, track: Track, view: View, *, offline: bool = False) -> None:
+        self.benchmarks, self.track, self.view, self.offline = benchmarks, track, view, offline
+        self.leaderboard = benchmarks.leaderboard(track.name)
+        self.table = BoardTable(track, self.leaderboard, view)
+        self.presentation, self.metric = self.table.presentation, self.table.metric
+        self.figure, self.question = METRICS[self.metric], question_of(track)
+        self.selector, self.metric_choices = metric_selector(track.metrics)
+        self.agreement = [path for path in track.metrics if path in AGREEMENTS]
+
+    def link(self, **changes: object) -> str:
+        return self.view.query(only=None, **{"page": 1, **changes})
+
+    def judge_link(self, judge_id: str) -> str:
+        return f"#{judge_id}" if self.offline else self.view.query(judge=judge_id)
+
+    def download_link(self, extension: str) -> str:
+        shown = tuple(column.key for column in self.table.columns) if extension != "json" else ()
+        query = self.view.query(only=list(Filters.model_fields), columns=shown)
+        return f"v1/leaderboard/{self.track.name}.{extension}{query}"
+
+    def find(self, judge_id: str) -> Entry | None:
+        return next((entry for entry in self.leaderboard.entries if entry.id == judge_id), None)
+
+    def listing(self) -> dict[str, Any]:
+        rows, size = self.table.rows, max(len(self.table.rows), 1) if self.offline else PAGE_ROWS
+        pages = max(1, math.ceil(len(rows) / size))
+        number = min(self.view.page, pages)
+        shown = rows[(number - 1) * size : number * size]
+        lines = self.track.measurer.reference_lines if self.figure.lines is None else self.figure.lines
+        return {
+            "rows": shown,
+            "number": number,
+            "pages": pages,
+            "intervals": board.intervals(shown, self.metric, self.figure.name, lines, self.figure.form),
+            "lines_note": self.figure.lines_note if len(lines) == 2 else "",
+            "second": self.presentation.second_plot(shown),
+            "against_tau": self._against_tau(shown),
+        }
+
+    def _against_tau(self, rows: Sequence[Entry]) -> dict[str, Figure]:
+        """A plot for each figure of agreement on single answers, by its name."""
+        tau = self.metric if self.metric in AGGREGATIONS else self.track.metrics[0]
+        judges = [row for row in rows if row.origin != "baseline"]  # baselines would squeeze them into a corner
+        plots = {}
+        for path in self.agreement:
+            figure = AGREEMENTS[path]
+            if plot := board.against_tau(judges, tau, f"Tau: {AGGREGATIONS[tau]}", path, figure.name, figure.form):
+                plots[figure.name] = plot
+        return plots
+
+    def responses(self) -> Responses:
+        return quotable_responses(self.track)
+
+    def choices(self) -> dict[str, list[str]]:
+        ways = {entry.judge.realization for entry in self.leaderboard.entries}
+        return {"realization": sorted(filter(None, ways)), "family": sorted(filter(None, map(family, ways)))}
+
+    def measured(self) -> list[Entry]:
+        return [entry for entry in self.leaderboard.entries if not entry.reported and entry.profile]
+
+    def head_to_head(self) -> dict[str, Any] | None:
+        judges = self.measured()
+        if len(judges) < 2:
+            return None
+        by_id = {entry.id: entry for entry in judges}
+        first = by_id.get(self.view.first, judges[0])
+        second = by_id.get(self.view.second) or next(entry for entry in judges if entry is not first)
+        lead = head_to_head(first, second, self.metric)
+        return {
+            "first": first,
+            "second": second,
+            "lead": lead,
+            "split": self.track.analyst.disagreements(first, second),
+        }
+
+    def comparison_plots(self) -> dict[str, Figure]:
+        models, judges = self.leaderboard.comparisons.models, self.leaderboard.comparisons.judges
+        headline, form = self.presentation.headline, self.presentation.form
+        plots = {}
+        if models.grid:
+            plots["grid"] = compare.model_grid(models.grid, headline, form)
+        if models.size:
+            plots["size"] = compare.frontier(models.size, "Billions of parameters", headline, form)
+        if models.cost:
+            plots["cost"] = compare.frontier(models.cost, "Cost of the run", headline, form)
+        if judges and judges.bias:
+            plots["bias"] = compare.bias_map(judges)
+        if judges and len(judges.judges) > 1:
+            plots["ranking_correlation"] = compare.correlations(judges.ranking_correlation, judges.judges, "Tau")
+            if judges.bias_correlation:
+                plots["bias_correlation"] = compare.correlations(judges.bias_correlation, judges.judges, "Correlation")
+        return plots
+
+    def cross_track(self, instance: Sequence[ModelScore] | None = None) -> dict[str, Any] | None:
+        """This benchmark against the first of the other track, or against someone's own scores."""
+        of_kind = {track.kind: track for track in (*reversed(list(self.benchmarks.tracks.values())), self.track)}
+        if "ranking" not in of_kind or (instance is None and "pairs" not in of_kind):
+            return None
+
+        def scores(kind: str) -> list[ModelScore]:
+            return model_scores(self.benchmarks.leaderboard(of_kind[kind].name).entries, of_kind[kind].metrics[0])
+
+        ranking = scores("ranking")
+        found = cross_track(scores("pairs") if instance is None else instance, ranking)
+        title = f"Accuracy on {of_kind['pairs'].manifest.title}" if instance is None else "Score on your benchmark"
+        plot = found.points and compare.cross_track(found.points, title, as_share=instance is None)
+        return found._asdict() | {
+            "plot": plot,
+            "title": title,
+            "ranking": of_kind["ranking"].manifest.title,
+            "as_share": instance is None,
+            "unmatched": unmatched_note(instance or [], ranking),
+        }
