@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 
 def _settings(benchmarks: list[str] | None, **overrides: str | None) -> Settings:
-    return Settings.load(**{name: value for name, value in (overrides | {"benchmarks": benchmarks}).items() if value})
+    """The environment's settings, overridden by the flags that were given."""
+    flags = {**overrides, "benchmarks": benchmarks}
+    return Settings.load(**{name: value for name, value in flags.items() if value})
 
 
 def _board(benchmarks: list[str] | None) -> "Board":
@@ -53,9 +55,8 @@ def tick(benchmark: options.Benchmarks = None) -> None:
     """Do one pass of the evaluator, for cron. It is safe beside a running site."""
     board = _board(benchmark)
     board.tick()
-    print(
-        f"{len(board.dataset.snapshot.entries):,} rows are published; {board.home.queue.waiting()[0]} submissions wait."
-    )
+    rows = len(board.dataset.snapshot.entries)
+    print(f"{rows:,} rows are published; {board.home.queue.backlog().size} submissions wait.")
 
 
 def sync(benchmark: options.Benchmarks = None) -> None:
@@ -79,14 +80,15 @@ def sync(benchmark: options.Benchmarks = None) -> None:
 
     rows = [
         (entry.benchmark, entry.judge.label, number(ours, ".4f"), number(theirs, ".4f") or unmatched(entry.benchmark))
-        for entry, ours, theirs in syncing.beside_the_paper(board.home, board.dataset.snapshot)
+        for entry, ours, theirs in syncing.compare_with_papers(board.home, board.dataset.snapshot)
     ]
     if rows:
         print_table(["Benchmark", "Judge", "Our tau or accuracy", "The paper's"], rows)
     failed = sum(step.failed for step in steps)
-    print(
-        f"{len(rows)} judges are imported." + (f" {failed} sources failed; sync again to retry them." if failed else "")
-    )
+    summary = f"{len(rows)} judges are imported."
+    if failed:
+        summary += f" {failed} sources failed; sync again to retry them."
+    print(summary)
     if failed and not rows:
         raise typer.Exit(1)
 
@@ -97,7 +99,9 @@ def verify(benchmark: options.Benchmarks = None) -> None:
 
     checked = differing = 0
     for subject, differences in check(_board(benchmark)):
-        checked, differing = checked + 1, differing + bool(differences)
+        checked += 1
+        if differences:
+            differing += 1
         for difference in differences:
             print(f"{subject}: {difference}")
     if not checked:
@@ -137,9 +141,8 @@ def moderate(
         else:
             print("Nothing is held.")
         return
-    actions.act(
-        board.home, Actor(at_the_machine=True), submission_id, action, validated(actions.Request, {"reason": reason})
-    )
+    request = validated(actions.Request, {"reason": reason})
+    actions.act(board.home, Actor(on_command_line=True), submission_id, action, request)
     board.tick(with_runs=False)
     if submission := board.home.queue.get(submission_id):
         print(f"{submission.details.name}: {submission.status}. {submission.reason or ''}".strip())
@@ -166,5 +169,5 @@ def deploy(
     for step in deploying.plan(space, settings, source.resolve(), operator or [], private=private):
         print(step.description, flush=True)
         if not dry_run:
-            deploying.carry_out(step)
+            deploying.run_step(step)
     print("That was a dry run: nothing was changed." if dry_run else f"Deployed: https://huggingface.co/spaces/{space}")

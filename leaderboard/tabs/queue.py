@@ -36,28 +36,24 @@ def queue_tab(home: Home) -> None:
         with gr.Accordion("For operators", open=False, visible=home.settings.on_space):
             reason = gr.Textbox(label="Reason, shown in the queue", max_lines=1)
             with gr.Row():
-                buttons |= {action: gr.Button(action.capitalize(), size="md") for action in actions.OPERATORS}
+                buttons |= {action: gr.Button(action.capitalize(), size="md") for action in actions.OPERATOR_ACTIONS}
         result = html()
     fields = resume | {"reason": reason}
 
     def handler(action: str) -> Callable[[Form, gr.OAuthProfile | None], str]:
         @refusing("Nothing was changed")
         def handle(form: Form, profile: gr.OAuthProfile | None) -> str:
-            who, wanted = actor(profile, form[token]), text(form[submission_id])
+            who = actor(profile, form[token])
+            wanted = text(form[submission_id])
             if action != "status":
-                actions.act(
-                    home,
-                    who,
-                    wanted,
-                    action,
-                    validated(actions.Request, {name: text(form[field]) for name, field in fields.items()}),
-                )
+                request = validated(actions.Request, {name: text(form[field]) for name, field in fields.items()})
+                actions.act(home, who, wanted, action, request)
             submission = access.find(home, wanted)
             status = SubmissionStatus.of(home, submission, for_owner=who.owns(submission))
             on_hub = REACHED_HUB[status.reached_hub]
             return outcome(
                 f"{status.name}: {status.status}",
-                lines=list(filter(None, (status.reason, status.progress, on_hub))),
+                lines=[line for line in (status.reason, status.progress, on_hub) if line],
                 trial=status.trial,
             )
 

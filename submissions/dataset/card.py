@@ -26,16 +26,9 @@ def write_card(
 ) -> bytes:
     """`paths` are the files that the dataset will hold."""
     configs: list[dict[str, object]] = []
-    for name, each in leaderboards.items():
-        files = (
-            {name: f"leaderboard/{name}.parquet", f"{name}.results": f"results/{name}.parquet"} if each.entries else {}
-        )
-        if any(entry.scores_path for entry in each.entries):
-            files[f"{name}.scores"] = f"scores/{name}/*.parquet"
-        for folder in ("gold", "systems"):
-            if (path := f"{folder}/{name}.parquet") in paths:
-                files[f"{name}.{folder}"] = path
-        configs += [{"config_name": config, "data_files": path} for config, path in files.items()]
+    for leaderboard in leaderboards.values():
+        for config, pattern in _data_files(leaderboard, paths).items():
+            configs.append({"config_name": config, "data_files": pattern})
     if configs:
         configs[0]["default"] = True
     card: str = _ENVIRONMENT.get_template("card.md").render(
@@ -47,3 +40,19 @@ def write_card(
         format=FORMAT,
     )
     return card.encode()
+
+
+def _data_files(leaderboard: Leaderboard, paths: Collection[str]) -> dict[str, str]:
+    """A benchmark's configs for `load_dataset`, each with the files that it reads."""
+    name = leaderboard.benchmark
+    files = {}
+    if leaderboard.entries:
+        files[name] = f"leaderboard/{name}.parquet"
+        files[f"{name}.results"] = f"results/{name}.parquet"
+    if any(entry.scores_path for entry in leaderboard.entries):
+        files[f"{name}.scores"] = f"scores/{name}/*.parquet"
+    for folder in ("gold", "systems"):
+        path = f"{folder}/{name}.parquet"
+        if path in paths:
+            files[f"{name}.{folder}"] = path
+    return files

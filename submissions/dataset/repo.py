@@ -1,29 +1,35 @@
-"""A place where files change together or not at all, and the folder kind."""
+"""A repo, in which files change together or not at all, and its implementation as a folder."""
 
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from filelock import FileLock
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from evaluator.core.files import write_durably
 from submissions.state.errors import ConflictError, UnavailableError
 
 MANIFEST = "manifest.json"
 Files = Mapping[str, bytes | None]  # None deletes
+CONFLICT_ATTEMPTS = 4
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Head:
+    """A repo's latest revision, None before its first commit, and the paths in it."""
+
     revision: str | None
     files: frozenset[str] = frozenset()
 
     def after(self, revision: str, changes: Files) -> "Head":
-        return Head(revision, frozenset(path for path in {*self.files, *changes} if changes.get(path, b"") is not None))
+        deleted = {path for path, content in changes.items() if content is None}
+        return Head(revision, self.files.union(changes) - deleted)
 
 
 class Repo(Protocol):
@@ -35,17 +41,29 @@ class Repo(Protocol):
         """Raises ConflictError unless `parent` is still the head."""
 
 
+def retry_on_conflict(attempt: Callable[[], T], wait_seconds: float = 0) -> T:
+    """`attempt` must read the repo again before it commits."""
+    retrying = Retrying(
+        retry=retry_if_exception_type(ConflictError),
+        stop=stop_after_attempt(CONFLICT_ATTEMPTS),
+        wait=wait_fixed(wait_seconds),
+        reraise=True,
+    )
+    return retrying(attempt)
+
+
 class FolderRepo:
     """A commit is staged beside the folder and then moved in. The next caller finishes one that a crash cut short."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._staged = folder, folder.with_name(f".{folder.name}-staged")
+        self._folder = folder
+        self._staged = folder.with_name(f".{folder.name}-staged")
         self._lock = FileLock(folder.with_name(f".{folder.name}.lock"))
 
     def head(self) -> Head:
         try:
             with self._lock:
-                self._finish()
+                self._apply_staged()
                 files = frozenset(file.relative_to(self._folder).as_posix() for file in self._folder.rglob("*.*"))
                 return Head(self._revision(), files)
         except OSError as error:
@@ -60,17 +78,15 @@ class FolderRepo:
     def commit(self, files: Files, parent: Head, message: str) -> Head:
         try:
             with self._lock:
-                self._finish()
+                self._apply_staged()
                 if self._revision() != parent.revision:
                     raise ConflictError("The dataset changed meanwhile.")
-                plan = [
-                    (path, content is not None)
-                    for path, content in sorted(files.items(), key=lambda each: each[0] == MANIFEST)
-                ]
-                for number, (path, _) in enumerate(plan):
+                paths = sorted(files, key=lambda path: path == MANIFEST)  # the manifest moves in last
+                for number, path in enumerate(paths):
                     write_durably(self._staged / str(number), files[path] or b"")
+                plan = [(path, files[path] is not None) for path in paths]
                 write_durably(self._staged / "plan.json", json.dumps(plan).encode())
-                self._finish()
+                self._apply_staged()
                 return parent.after(self._revision() or "", files)
         except OSError as error:
             raise UnavailableError(f"The dataset folder cannot be written: {error.strerror}.") from error
@@ -79,10 +95,12 @@ class FolderRepo:
         manifest = self._folder / MANIFEST
         return hashlib.sha256(manifest.read_bytes()).hexdigest() if manifest.exists() else None
 
-    def _finish(self) -> None:
-        if (plan := self._staged / "plan.json").exists():
+    def _apply_staged(self) -> None:
+        plan = self._staged / "plan.json"
+        if plan.exists():
             for number, (path, written) in enumerate(json.loads(plan.read_bytes())):
-                target, staged = self._folder / path, self._staged / str(number)
+                target = self._folder / path
+                staged = self._staged / str(number)
                 if not written:
                     target.unlink(missing_ok=True)
                 elif staged.exists():

@@ -14,27 +14,28 @@ from evaluator.sources.catalog import public_benchmarks
 from submissions.dataset import layout
 from submissions.dataset.card import write_card
 from submissions.dataset.entries import Entry
-from submissions.dataset.layout import Snapshot
-from submissions.dataset.repo import MANIFEST, FolderRepo, Repo
+from submissions.dataset.layout import Leaderboard, Snapshot
+from submissions.dataset.repo import MANIFEST, Repo
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
 
 
 class Dataset:
-    """With a Hub repo, the last results are also kept in the home folder, to serve while the Hub is down."""
+    """`cache` keeps a copy of a remote repo's last results, to serve while that repo is down."""
 
-    def __init__(self, home: Home, hub: Repo | None) -> None:
+    def __init__(self, home: Home, repo: Repo, cache: Repo | None = None) -> None:
         self._home = home
-        self._repo = hub or FolderRepo(home.path / "dataset")
-        self._copy = FolderRepo(home.path / "last-seen") if hub else None
+        self._repo = repo
+        self._cache = cache
         self._lock = threading.Lock()
         self.snapshot = Snapshot()
-        if copy := self._copy:
+        if cache:
             with suppress(UnavailableError):
-                seen = layout.read_snapshot(copy.head(), lambda path: copy.read(path, None), self.snapshot)
-                self.snapshot = Snapshot(leaderboards=seen.leaderboards)
+                cached = layout.read_snapshot(cache.head(), lambda path: cache.read(path, None), self.snapshot)
+                self.snapshot = Snapshot(leaderboards=cached.leaderboards)
 
     def refresh(self) -> Snapshot:
+        """Reads the repo again if it has changed."""
         with self._lock:
             head = self._repo.head()
             if not self.snapshot.loaded or head.revision != self.snapshot.head.revision:
@@ -44,7 +45,7 @@ class Dataset:
                     return fetched.setdefault(path, self._repo.read(path, head.revision))
 
                 self.snapshot = layout.read_snapshot(head, read, self.snapshot)
-                self._keep_copy(fetched)
+                self._update_cache(fetched)
             self._check_golds()
             return self.snapshot
 
@@ -58,16 +59,16 @@ class Dataset:
             leaderboards[name], written = layout.write_leaderboard(self._home.tracks[name], listed)
             tables |= written
         tables[MANIFEST] = layout.write_manifest(leaderboards)
-        kept = {entry.scores_path for each in leaderboards.values() for entry in each.entries}
-        files: dict[str, bytes | None] = {
-            path: None for entry in base.entries.values() if (path := entry.scores_path) and path not in kept
-        }
-        files |= {path: content for path, content in scores.items() if path in kept} | tables
+        kept = _score_paths(leaderboards)
+        files: dict[str, bytes | None] = dict.fromkeys(sorted(_score_paths(base.leaderboards) - kept))  # deleted
+        files |= {path: content for path, content in scores.items() if path in kept}
+        files |= tables
         paths = base.head.after("", files).files
         files["README.md"] = write_card(leaderboards, self._home.tracks, paths, self._home.settings.dataset)
         with self._lock:
-            self.snapshot = Snapshot(self._repo.commit(files, base.head, message), leaderboards, loaded=True)
-            self._keep_copy(tables)
+            head = self._repo.commit(files, base.head, message)
+            self.snapshot = Snapshot(head, leaderboards, loaded=True)
+            self._update_cache(tables)
         pa.default_memory_pool().release_unused()  # or each publication's buffers would stay resident
 
     def packed_scores(self, entry: Entry) -> bytes:
@@ -87,21 +88,23 @@ class Dataset:
         """A forgotten flag must not put a built-in gold back, and rewrite every result."""
         for name, track in self._home.tracks.items():
             leaderboard = self.snapshot.leaderboards.get(name)
-            if (
-                leaderboard
-                and not leaderboard.builtin
-                and track.benchmark.builtin
-                and name not in self._home.settings.benchmarks
-            ):
+            published_from_folder = leaderboard is not None and not leaderboard.builtin
+            builtin_by_default = track.benchmark.builtin and name not in self._home.settings.benchmarks
+            if published_from_folder and builtin_by_default:
                 raise InputError(
                     f"This board's {name} comes from a benchmark folder. Give that folder with --benchmark DIR, "
                     f"or go back to the built-in one with --benchmark {name}."
                 )
 
-    def _keep_copy(self, files: Mapping[str, bytes]) -> None:
-        if self._copy and files:
+    def _update_cache(self, files: Mapping[str, bytes]) -> None:
+        if self._cache and files:
             with suppress(UnavailableError):
-                self._copy.commit(files, self._copy.head(), "")
+                self._cache.commit(files, self._cache.head(), "")
+
+
+def _score_paths(leaderboards: Mapping[str, Leaderboard]) -> set[str]:
+    entries = [entry for leaderboard in leaderboards.values() for entry in leaderboard.entries]
+    return {entry.scores_path for entry in entries if entry.scores_path}
 
 
 @lru_cache(maxsize=8)

@@ -2,10 +2,11 @@
 
 import time
 
-from submissions.state.queue import Queue
+from submissions.state.queue import Facts, Queue
 
 BURST = 30
 REFILL_SECONDS = 60  # with the burst, at most 90 commits in any hour
+MIN_BATCHING_SECONDS = 1.0
 
 
 class CommitBudget:
@@ -16,7 +17,7 @@ class CommitBudget:
 
     @property
     def full_at(self) -> float:
-        return float(self._queue.fact("budget_full_at", 0))
+        return self._queue.facts().budget_full_at
 
     @property
     def left(self) -> float:
@@ -24,17 +25,24 @@ class CommitBudget:
 
     def spend(self) -> None:
         with self._queue.transaction():
-            self._queue.record("budget_full_at", max(self.full_at, time.time()) + REFILL_SECONDS)
+            full_at = max(self.full_at, time.time()) + REFILL_SECONDS
+            self._queue.update_facts(Facts(budget_full_at=full_at))
 
     def adopt(self, full_at: float) -> None:
-        """Takes on what an earlier board on the same repos has spent."""
+        """Takes on what an earlier board on the same repos has spent, up to two bursts."""
+        full_at = min(full_at, time.time() + 2 * BURST * REFILL_SECONDS)
         with self._queue.transaction():
-            self._queue.record(
-                "budget_full_at", max(self.full_at, min(full_at, time.time() + 2 * BURST * REFILL_SECONDS))
-            )
+            if full_at > self.full_at:
+                self._queue.update_facts(Facts(budget_full_at=full_at))
 
     @property
-    def gathering_seconds(self) -> float:
-        """How long to gather changes between commits: longer as the budget runs down."""
+    def batching_seconds(self) -> float:
+        """How long to collect changes between commits: longer as the budget runs down."""
         left = self.left
-        return 1 if left > 24 else 5 if left > 16 else 20 if left > 8 else 2 * REFILL_SECONDS
+        if left > 24:
+            return MIN_BATCHING_SECONDS
+        if left > 16:
+            return 5
+        if left > 8:
+            return 20
+        return 2 * REFILL_SECONDS

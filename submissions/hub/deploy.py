@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from huggingface_hub import HfApi, get_token
@@ -27,10 +28,16 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
         raise InputError(
             f"{source} has no {missing[0]}. Run this in a checkout of Judgeboard, or give one with --source."
         )
-    api, dataset, state = HfApi(), settings.dataset or "", settings.state_repo
+    api = HfApi()
+    dataset = settings.dataset or ""
+    state = settings.state_repo
     folders = {f"benchmarks/{read_manifest(folder).name}": folder for folder in map(locate, settings.benchmarks)}
-    variables = {"JUDGEBOARD_DATASET": dataset, "JUDGEBOARD_STATE": state, "JUDGEBOARD_BENCHMARKS": ",".join(folders)}
-    variables["JUDGEBOARD_OPERATORS"] = ",".join(operators or settings.operators)
+    variables = {
+        "JUDGEBOARD_DATASET": dataset,
+        "JUDGEBOARD_STATE": state,
+        "JUDGEBOARD_BENCHMARKS": ",".join(folders),
+        "JUDGEBOARD_OPERATORS": ",".join(operators or settings.operators),
+    }
 
     def create_state() -> None:
         api.create_repo(state, repo_type="dataset", private=True, exist_ok=True)
@@ -51,45 +58,41 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
             commit_message="Deploy Judgeboard",
         )
 
-    def upload_benchmark(path: str) -> Callable[[], object]:
-        return lambda: api.upload_folder(
-            repo_id=space, repo_type="space", folder_path=folders[path], path_in_repo=path, delete_patterns="*"
-        )
-
-    def set_variable(name: str) -> Callable[[], object]:
-        return lambda: api.add_space_variable(space, name, variables[name])
+    def upload_benchmark(path: str, folder: Path) -> None:
+        api.upload_folder(repo_id=space, repo_type="space", folder_path=folder, path_in_repo=path, delete_patterns="*")
 
     def name_first_operator() -> None:
         if "JUDGEBOARD_OPERATORS" not in api.get_space_variables(space):
             api.add_space_variable(space, "JUDGEBOARD_OPERATORS", api.whoami()["name"])
 
-    first_operator = DeployStep("Make you the operator, unless the Space has one", name_first_operator)
-    seen = "private" if private else "public"
-    return [
+    visibility = "private" if private else "public"
+    steps = [
         DeployStep(
-            f"Create the {seen} dataset {dataset}, unless it exists",
+            f"Create the {visibility} dataset {dataset}, unless it exists",
             lambda: api.create_repo(dataset, repo_type="dataset", private=private, exist_ok=True),
         ),
         DeployStep(f"Create the private dataset {state}, unless it exists", create_state),
         DeployStep(
-            f"Create the {seen} Gradio Space {space}, unless it exists",
+            f"Create the {visibility} Gradio Space {space}, unless it exists",
             lambda: api.create_repo(space, repo_type="space", space_sdk="gradio", private=private, exist_ok=True),
         ),
         DeployStep(
             "Set the Space's secret HF_TOKEN to your token",
             lambda: api.add_space_secret(space, "HF_TOKEN", get_token() or ""),
         ),
-        *(DeployStep(f"Set {name}={value}", set_variable(name)) for name, value in variables.items() if value),
-        *([] if variables["JUDGEBOARD_OPERATORS"] else [first_operator]),
-        *(
-            DeployStep(f"Upload {folder} as {path}, texts included", upload_benchmark(path))
-            for path, folder in folders.items()
-        ),
-        DeployStep(f"Upload the code from {source}", upload_code),
     ]
+    for name, value in variables.items():
+        if value:
+            steps.append(DeployStep(f"Set {name}={value}", partial(api.add_space_variable, space, name, value)))
+    if not variables["JUDGEBOARD_OPERATORS"]:
+        steps.append(DeployStep("Make you the operator, unless the Space has one", name_first_operator))
+    for path, folder in folders.items():
+        steps.append(DeployStep(f"Upload {folder} as {path}, texts included", partial(upload_benchmark, path, folder)))
+    steps.append(DeployStep(f"Upload the code from {source}", upload_code))
+    return steps
 
 
-def carry_out(step: DeployStep) -> None:
+def run_step(step: DeployStep) -> None:
     if not get_token():
         raise InputError("Deploying needs a Hub token with write access. Set HF_TOKEN, or run `hf auth login`.")
     try:

@@ -9,66 +9,80 @@ import time
 
 from pydantic import BaseModel
 
-from submissions.state.queue import Queue
+from submissions.state.queue import Facts, Queue
 
 LOAN_SECONDS = 300
 
 
 class Lease(BaseModel):
+    """The part of `state.json` that names the writer."""
+
     writer: str | None = None
     since: float = 0  # when the site that writes, or lends, started
     lender: str | None = None
     lent_until: float = 0
 
 
-class Writer:
-    """This board's part. A board is a home folder, so a site and a `tick` beside it are the same one."""
+class LeaseTracker:
+    """Where this board stands with the lease. A board is a home folder, so a site and a `tick` beside it are one."""
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
         with queue.transaction():
-            self.name: str = queue.fact("board") or secrets.token_hex(6)
-            queue.record("board", self.name)
-        self.claiming = False
+            self.board = queue.facts().board or secrets.token_hex(6)
+            queue.update_facts(Facts(board=self.board))
+        self.claiming = False  # its next commit will name it as the writer
         self._lease = Lease()
-        self._started: float | None = None  # a site has one, and a command does not
+        self._site_started: float | None = None  # None for a command
 
     @property
-    def is_me(self) -> bool:
-        return self._lease.writer == self.name
+    def is_writer(self) -> bool:
+        return self._lease.writer == self.board
 
     @property
-    def is_another(self) -> bool:
-        """Whether the repos belong to another board, even if lent to this one."""
-        return (self._lease.lender or self._lease.writer) not in (None, self.name)
+    def belongs_to_another_board(self) -> bool:
+        """Whether the repos are another board's, even if lent to this one."""
+        owner = self._lease.lender or self._lease.writer
+        return owner not in (None, self.board)
 
     @property
     def has_borrowed(self) -> bool:
-        return self.is_me and self._lease.lender is not None
+        return self.is_writer and self._lease.lender is not None
 
     def take_over(self) -> None:
         """Makes this site the writer at the next commit, unless one that started later already is."""
-        self.claiming, self._started = True, time.time()
-        self._queue.record("standby", False)
+        self.claiming = True
+        self._site_started = time.time()
+        self._queue.update_facts(Facts(standby=False))
 
     def observe(self, lease: Lease) -> None:
-        """Acts on what the private repo says now."""
+        """Decides from the private repo's lease whether to claim the repos, or to stand by."""
         self._lease = lease
-        overtaken = self.claiming and self.is_another and self._started is not None and lease.since > self._started
-        if (overtaken or (self.is_me and not lease.lender)) and not self._queue.fact("has_written"):
-            self._queue.record("has_written", True)
-        unclaimed = lease.writer is None or (lease.lender == self.name and time.time() > lease.lent_until)
-        wanted = self.claiming or (unclaimed and self._started is not None)
-        self.claiming = wanted and not (self.is_me or overtaken)
-        standby = not (self.is_me or self.claiming or unclaimed) and bool(self._queue.fact("has_written"))
-        if standby != bool(self._queue.fact("standby")):
-            self._queue.record("standby", standby)
+        is_site = self._site_started is not None
+        started_later = self._site_started is not None and lease.since > self._site_started
+        overtaken = self.claiming and self.belongs_to_another_board and started_later
+        loan_expired = lease.lender == self.board and time.time() > lease.lent_until
+        vacant = lease.writer is None or loan_expired
+
+        if self.is_writer or overtaken:
+            self.claiming = False
+        elif vacant and is_site:
+            self.claiming = True
+
+        facts = self._queue.facts()
+        has_written = facts.has_written or overtaken or (self.is_writer and not self.has_borrowed)
+        standby = has_written and not (self.is_writer or self.claiming or vacant)
+        if has_written != facts.has_written:
+            self._queue.update_facts(Facts(has_written=has_written))
+        if standby != facts.standby:
+            self._queue.update_facts(Facts(standby=standby))
 
     def next_lease(self, *, giving_back: bool) -> Lease:
+        """The lease that this board's next commit should hold."""
         lease = self._lease
         if giving_back:
             return Lease(writer=lease.lender, since=lease.since)
-        if self._started is None and self.is_another:
+        if self._site_started is None and self.belongs_to_another_board:
             lender = lease.lender or lease.writer
-            return Lease(writer=self.name, since=lease.since, lender=lender, lent_until=time.time() + LOAN_SECONDS)
-        return Lease(writer=self.name, since=self._started or lease.since)
+            return Lease(writer=self.board, since=lease.since, lender=lender, lent_until=time.time() + LOAN_SECONDS)
+        return Lease(writer=self.board, since=self._site_started or lease.since)

@@ -20,11 +20,13 @@ class HubRepo:
     """The repo is created by its first commit."""
 
     def __init__(self, repo_id: str, budget: CommitBudget, *, private: bool) -> None:
-        self._id, self._budget, self._private = repo_id, budget, private
+        self._id = repo_id
+        self._budget = budget
+        self._private = private
         self._api = HfApi()
 
     def head(self) -> Head:
-        with self._failures():
+        with self._translating_errors():
             try:
                 info = self._api.dataset_info(self._id, timeout=TIMEOUT)
             except RepositoryNotFoundError as error:
@@ -40,14 +42,14 @@ class HubRepo:
     def read(self, path: str, revision: str | None) -> bytes:
         # Not hf_hub_download, which takes two requests and keeps every revision on disk.
         url = hf_hub_url(self._id, path, repo_type="dataset", revision=revision or None)
-        with self._failures():
+        with self._translating_errors():
             response = get_session().get(url, headers=build_hf_headers(), follow_redirects=True, timeout=TIMEOUT)
             hf_raise_for_status(response)
             return response.content
 
     def commit(self, files: Files, parent: Head, message: str) -> Head:
         if parent.revision is None:
-            with self._failures():
+            with self._translating_errors():
                 self._api.create_repo(self._id, repo_type="dataset", private=self._private, exist_ok=True)
             parent = self.head()
             if parent.revision is None:
@@ -60,7 +62,7 @@ class HubRepo:
             if content is not None or path in parent.files
         ]
         self._budget.spend()  # beforehand, since a commit can land and still answer 500
-        with self._failures(), disable_progress_bars():
+        with self._translating_errors(), disable_progress_bars():
             get_session().timeout = COMMIT_TIMEOUT  # the default is to wait for ever
             commit = self._api.create_commit(
                 self._id, operations, commit_message=message, repo_type="dataset", parent_commit=parent.revision or None
@@ -69,11 +71,11 @@ class HubRepo:
 
     def squash(self) -> None:
         self._budget.spend()
-        with self._failures():
+        with self._translating_errors():
             self._api.super_squash_history(self._id, repo_type="dataset")
 
     @contextmanager
-    def _failures(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except HfHubHTTPError as error:

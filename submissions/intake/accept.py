@@ -24,7 +24,8 @@ from submissions.intake import access
 from submissions.intake.access import Actor
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
-from submissions.state.submission import Details, Submission, hash_token
+from submissions.state.submission import Claim, Details, Submission, hash_token
+from submissions.state.transitions import next_status
 
 MAX_CONCURRENT_CALLS = 64
 _READERS = threading.BoundedSemaphore(2)  # bounds the memory that uploads take together
@@ -32,6 +33,8 @@ _READERS = threading.BoundedSemaphore(2)  # bounds the memory that uploads take 
 
 @dataclass(frozen=True)
 class Receipt:
+    """The submitter's proof that a submission is stored."""
+
     id: str
     token: str | None = field(repr=False)  # None when a signed-in owner replaced a submission without it
     reached_hub: bool | None
@@ -39,6 +42,7 @@ class Receipt:
 
 
 def check_file(home: Home, benchmark: str | None, file: Path, details: Details, options: ReadOptions) -> list[Scores]:
+    """Reads an upload's judges, or refuses it. Nothing is stored."""
     if file.stat().st_size > home.settings.max_upload_mb * MEGABYTE:
         raise RefusalError(413, *home.settings.over_limit("max_upload_mb", "The file").problems)
     track = home.track(benchmark)
@@ -51,6 +55,7 @@ def check_file(home: Home, benchmark: str | None, file: Path, details: Details, 
 
 
 def describe(scores: Scores, details: Details) -> Scores:
+    """The scores, with what the submitter says about their judge."""
     facts = details.model_dump(include={"name", "own_system", "size", "open_weights"})
     return scores.described(**facts, model=details.model_id or scores.judge.model)
 
@@ -67,18 +72,19 @@ def accept_file(
 ) -> Receipt:
     access.check_may_submit(home, actor)
     if replaces:
-        benchmark = benchmark or access.owned(home, actor, replaces).benchmarks[0]
-    track, judges = home.track(benchmark), check_file(home, benchmark, file, details, options)
+        benchmark = benchmark or access.find_owned(home, actor, replaces).benchmarks[0]
+    track = home.track(benchmark)
+    judges = check_file(home, benchmark, file, details, options)
     draft = Submission(id="", origin="uploaded", benchmarks=(track.name,), details=details, scored=True)
-    receipt = _accept(
-        home, actor, draft, [scores.judge for scores in judges], replaces, packed=track.files.pack(judges)
-    )
+    packed = track.files.pack(judges)
+    receipt = _accept(home, actor, draft, [scores.judge for scores in judges], replaces, packed=packed)
     unranked = (f"{scores.judge.label}: {why}" for scores in judges if (why := track.measurer.why_partial(scores)))
     notes = dict.fromkeys(note for scores in judges for note in scores.judge.notes)
     return dataclasses.replace(receipt, notes=(*unranked, *notes))
 
 
 def check_endpoint(home: Home, benchmarks: Sequence[str], config: JudgeConfig) -> list[Track]:
+    """Refuses an endpoint that the board cannot or may not call, and returns the benchmarks to run it on."""
     if config.base_url is None:
         raise InputError(
             "Give the endpoint's base URL. A reward model without a server runs only through `judgeboard run`."
@@ -104,8 +110,9 @@ def accept_endpoint(
 ) -> Receipt:
     access.check_may_submit(home, actor)
     if replaces:
-        benchmarks = benchmarks or access.owned(home, actor, replaces).benchmarks
-    key, tracks = check_key(key), check_endpoint(home, benchmarks, config)
+        benchmarks = benchmarks or access.find_owned(home, actor, replaces).benchmarks
+    key = check_key(key)
+    tracks = check_endpoint(home, benchmarks, config)
     for track in tracks:
         if details.own_system and track.systems:
             track.systems.check_own_system(details.own_system)
@@ -120,13 +127,14 @@ def release_id(title: str, revision: str) -> str:
 
 def accept_release(home: Home, submission_id: str, title: str, track: Track, judges: Sequence[Scores]) -> None:
     """The authors' released scores go through the queue like any others, but no token owns them."""
-    packed, details = track.files.pack(judges), Details(name=title)
+    packed = track.files.pack(judges)
+    details = Details(name=title)
     with home.queue.transaction():
         earlier = home.queue.get(submission_id)
         submission = Submission(
             id=submission_id, origin="imported", benchmarks=(track.name,), details=details, scored=True
         )
-        submission = _following(earlier, submission)
+        submission = _next_revision(earlier, submission)
         write_durably(home.path / submission.uploads[track.name], packed)
         home.queue.save(submission, requested=True)
 
@@ -141,7 +149,10 @@ def _accept(
     packed: bytes = b"",
     key: str = "",
 ) -> Receipt:
-    claims = tuple((name, fold(judge.name), judge.realization or "") for name in draft.benchmarks for judge in judges)
+    """Stores a checked submission, as a new one or as the next revision of the one that it `replaces`."""
+    claims = tuple(
+        Claim(name, fold(judge.name), judge.realization or "") for name in draft.benchmarks for judge in judges
+    )
     token = actor.token if replaces else secrets.token_urlsafe(24).replace("-", "x")  # a leading - would read as a flag
     identity = {
         "id": secrets.token_hex(6),
@@ -151,27 +162,35 @@ def _accept(
     }
     with home.queue.transaction():
         access.check_may_submit(home, actor)
-        earlier = access.owned(home, actor, replaces) if replaces else None
+        earlier = access.find_owned(home, actor, replaces) if replaces else None
         if earlier and earlier.removed:
             raise RefusalError(403, "The operator removed this submission, so it cannot be replaced.")
         if earlier and earlier.owner and earlier.owner != actor.user:
             raise RefusalError(403, f"Sign in as {earlier.owner} to replace this submission.")
-        submission = _following(earlier, draft.model_copy(update=identity))
+        submission = _next_revision(earlier, draft.model_copy(update=identity))
         access.check_names_free(home, submission)
         for path in submission.uploads.values():
             write_durably(home.path / path, packed)
         submission = home.queue.save(submission, requested=True)
         home.queue.set_local(submission.id, attempts=0, not_before=0, progress=None, trial=None)
-        home.keep_key(submission.id, key)
-    home.tidy(submission.id)
+        home.store_key(submission.id, key)
+    home.delete_unused_files(submission.id)
     return Receipt(submission.id, token, home.reached_hub(submission))
 
 
-def _following(earlier: Submission | None, submission: Submission) -> Submission:
+def _next_revision(earlier: Submission | None, submission: Submission) -> Submission:
     """The submission as it comes in now, as the next revision of `earlier` if there is one."""
     if earlier is None:
         return submission.model_copy(update={"accepted": (time.time(),)})
-    kept = earlier.model_dump(include={"id", "token_hash", "version", "withdrawn_revision", "published_claims"})
     return submission.model_copy(
-        update=kept | {"revision": earlier.revision + 1, "accepted": (*earlier.accepted, time.time())}
+        update={
+            "id": earlier.id,
+            "token_hash": earlier.token_hash,
+            "version": earlier.version,
+            "withdrawn_revision": earlier.withdrawn_revision,
+            "published_claims": earlier.published_claims,
+            "status": next_status(earlier.status, "replaced"),
+            "revision": earlier.revision + 1,
+            "accepted": (*earlier.accepted, time.time()),
+        }
     )

@@ -14,31 +14,36 @@ DAY = 86_400
 
 @dataclass(frozen=True)
 class Actor:
-    """`user` is a signed-in Hub user, `token` a receipt's. `at_the_machine` is true only on the command line."""
+    """Whoever makes a request."""
 
-    user: str | None = None
-    token: str | None = field(default=None, repr=False)
-    at_the_machine: bool = False
+    user: str | None = None  # a signed-in Hub user
+    token: str | None = field(default=None, repr=False)  # from a receipt
+    on_command_line: bool = False  # on the board's own machine, which makes them an operator
 
     def owns(self, submission: Submission) -> bool:
-        by_name = bool(self.user) and (self.user or "").lower() == (submission.owner or "").lower()
-        return by_name or (
-            bool(self.token) and hmac.compare_digest(hash_token(self.token or ""), submission.token_hash)
-        )
+        if self.user and submission.owner and self.user.lower() == submission.owner.lower():
+            return True
+        if not self.token:
+            return False
+        return hmac.compare_digest(hash_token(self.token), submission.token_hash)
 
 
 def is_operator(home: Home, actor: Actor) -> bool:
-    return actor.at_the_machine or (actor.user or "").lower() in {name.lower() for name in home.settings.operators}
+    operators = {name.lower() for name in home.settings.operators}
+    return actor.on_command_line or (actor.user or "").lower() in operators
 
 
 def find(home: Home, submission_id: str) -> Submission:
-    if (submission := home.queue.get(submission_id.strip().encode(errors="replace").decode())) is None:
+    storable_id = submission_id.strip().encode(errors="replace").decode()  # SQLite refuses lone surrogates
+    submission = home.queue.get(storable_id)
+    if submission is None:
         raise RefusalError(404, f"There is no submission {quoted(submission_id)}. Copy the id from the receipt.")
     return submission
 
 
-def owned(home: Home, actor: Actor, submission_id: str) -> Submission:
-    if not actor.owns(submission := find(home, submission_id)):
+def find_owned(home: Home, actor: Actor, submission_id: str) -> Submission:
+    submission = find(home, submission_id)
+    if not actor.owns(submission):
         raise RefusalError(403, "Only its owner may do that. Give the token from its receipt.")
     return submission
 
@@ -50,7 +55,7 @@ def check_may_submit(home: Home, actor: Actor) -> None:
         raise RefusalError(
             401, "Sign in with Hugging Face to submit. From a program, send a Hub token as a Bearer token."
         )
-    if home.queue.waiting()[0] >= settings.queue_cap:
+    if home.queue.backlog().size >= settings.queue_cap:
         raise RefusalError(429, f"The queue is full, at {settings.queue_cap} submissions. Try again in a while.")
     if actor.user and not is_operator(home, actor):
         today = [at for each in home.queue.owned_by(actor.user) for at in each.accepted if at > time.time() - DAY]
@@ -64,27 +69,27 @@ def check_may_submit(home: Home, actor: Actor) -> None:
 def check_names_free(home: Home, submission: Submission) -> None:
     """A name belongs to one submission, or to one signed-in owner's submissions in different realizations."""
     for claim in submission.claims:
-        for other in home.queue.holding(*claim[:2]):
+        for other in home.queue.reserving(claim.benchmark, claim.name):
             same_owner = submission.owner is not None and submission.owner == other.owner
-            if other.id != submission.id and (not same_owner or claim in other.held_names):
-                name = submission.details.name if fold(submission.details.name) == claim[1] else claim[1]
+            if other.id != submission.id and (not same_owner or claim in other.reserved_names):
+                name = submission.details.name if fold(submission.details.name) == claim.name else claim.name
                 raise RefusalError(
                     409,
-                    f"The name {quoted(name)} is taken on {claim[0]}, by submission {other.id}. "
+                    f"The name {quoted(name)} is taken on {claim.benchmark}, by submission {other.id}. "
                     "Choose another name or, if that one is yours, replace it with its token.",
                 )
 
 
 def hub_user(token: str) -> str:
+    """The name of the Hub user whose token this is."""
     from huggingface_hub import HfApi
     from huggingface_hub.errors import HfHubHTTPError
 
     try:
         return str(HfApi().whoami(token=token)["name"])
     except Exception as error:
-        if isinstance(error, UnicodeError) or (
-            isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403)
-        ):
+        refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403)
+        if refused or isinstance(error, UnicodeError):
             raise RefusalError(
                 401, "The Hub does not accept that token. Make a new one in your Hub settings."
             ) from None

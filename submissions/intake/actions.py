@@ -11,7 +11,7 @@ from submissions.intake import access
 from submissions.intake.access import Actor
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
-from submissions.state.submission import Status, Submission
+from submissions.state.submission import Submission
 
 
 class Request(BaseModel, frozen=True, extra="forbid"):
@@ -23,87 +23,75 @@ class Request(BaseModel, frozen=True, extra="forbid"):
     reason: str = Field(default="", max_length=500)
 
 
-Changes = dict[str, object]
-
-
-def _require(submission: Submission, verb: str, *statuses: Status) -> None:
-    if submission.status not in statuses:
-        raise RefusalError(
-            409, f"Only a {' or '.join(statuses)} submission can be {verb}, and this one is {submission.status}."
-        )
-
-
-def _retry(submission: Submission, request: Request) -> Changes:
-    _require(submission, "retried", "failed", "paused")
-    changes: Changes = {"status": "queued", "reason": None}
+def _retry(submission: Submission, request: Request) -> Submission:
+    retried = submission.after("retried", reason=None)
     if submission.scored:
-        return changes
+        return retried
     if submission.endpoint is None:
         raise RefusalError(409, "Its file is no longer kept. Replace the submission with a new file.")
     if submission.needs_key and not request.key:
         raise InputError("The key was erased when the run stopped. Give it again to resume.")
     limits = request.model_dump(include={"token_budget", "max_tokens"}, exclude_none=True)
-    return changes | {"endpoint": submission.endpoint.model_copy(update=limits), "needs_key": bool(request.key)}
+    endpoint = submission.endpoint.model_copy(update=limits)
+    return retried.model_copy(update={"endpoint": endpoint, "needs_key": bool(request.key)})
 
 
-def _cancel(submission: Submission, _: Request) -> Changes:
+def _cancel(submission: Submission, _: Request) -> Submission:
     if not submission.wants_calls:
         raise RefusalError(409, "Only a run that is queued or under way can be cancelled. You can withdraw this one.")
-    return {"status": "paused", "reason": "Cancelled by its owner. Its calls are kept: retry to resume."}
+    return submission.after("cancelled", reason="Cancelled by its owner. Its calls are kept: retry to resume.")
 
 
-def _withdraw(submission: Submission, _: Request) -> Changes:
+def _withdraw(submission: Submission, _: Request) -> Submission:
     reason = submission.reason if submission.removed else "Withdrawn by its owner."
-    return {"status": "withdrawn", "reason": reason, "withdrawn_revision": submission.revision, "published_claims": ()}
+    return submission.after("withdrawn", reason=reason, withdrawn_revision=submission.revision, published_claims=())
 
 
-def _release(submission: Submission, _: Request) -> Changes:
-    _require(submission, "released", "held")
-    return {"status": "queued", "reason": None, "released": True}
+def _release(submission: Submission, _: Request) -> Submission:
+    return submission.after("released", reason=None, released=True)
 
 
-def _reject(submission: Submission, request: Request) -> Changes:
-    _require(submission, "rejected", "held")
-    return {
-        "status": "failed",
-        "reason": f"Rejected by the operator. {clean(request.reason) or submission.reason}",
-        "scored": False,
-    }
+def _reject(submission: Submission, request: Request) -> Submission:
+    reason = f"Rejected by the operator. {clean(request.reason) or submission.reason}"
+    return submission.after("rejected", reason=reason, scored=False)
 
 
-def _remove(submission: Submission, request: Request) -> Changes:
-    return _withdraw(submission, request) | {
-        "reason": f"Removed by the operator. {clean(request.reason)}".strip(),
-        "removed": True,
-    }
+def _remove(submission: Submission, request: Request) -> Submission:
+    reason = f"Removed by the operator. {clean(request.reason)}".strip()
+    return submission.after(
+        "removed", reason=reason, removed=True, withdrawn_revision=submission.revision, published_claims=()
+    )
 
 
-Action = Callable[[Submission, Request], Changes]
-OWNERS: dict[str, Action] = {"retry": _retry, "cancel": _cancel, "withdraw": _withdraw}
-OPERATORS: dict[str, Action] = {"release": _release, "reject": _reject, "remove": _remove}
+Action = Callable[[Submission, Request], Submission]
+OWNER_ACTIONS: dict[str, Action] = {"retry": _retry, "cancel": _cancel, "withdraw": _withdraw}
+OPERATOR_ACTIONS: dict[str, Action] = {"release": _release, "reject": _reject, "remove": _remove}
+ACTIONS = OWNER_ACTIONS | OPERATOR_ACTIONS
 
 
 def act(home: Home, actor: Actor, submission_id: str, action: str, request: Request) -> Submission:
+    """Carries out one of `ACTIONS` if the actor may, and returns the changed submission."""
     home.check_accepting()
-    if action not in OWNERS | OPERATORS:
-        raise RefusalError(404, f"The actions are {', '.join(OWNERS | OPERATORS)}.")
-    if action in OPERATORS and not access.is_operator(home, actor):
+    if action not in ACTIONS:
+        raise RefusalError(404, f"The actions are {', '.join(ACTIONS)}.")
+    if action in OPERATOR_ACTIONS and not access.is_operator(home, actor):
         raise RefusalError(403, "Only an operator may do that. Sign in as one of JUDGEBOARD_OPERATORS.")
     key = check_key(request.key)
     with home.queue.transaction():
-        submission = (
-            access.find(home, submission_id) if action in OPERATORS else access.owned(home, actor, submission_id)
-        )
-        submission = submission.model_copy(update=(OWNERS | OPERATORS)[action](submission, request))
+        if action in OPERATOR_ACTIONS:
+            submission = access.find(home, submission_id)
+        else:
+            submission = access.find_owned(home, actor, submission_id)
+        submission = ACTIONS[action](submission, request)
         if action == "retry":
-            if home.queue.waiting()[0] >= home.settings.queue_cap:
+            if home.queue.backlog().size >= home.settings.queue_cap:
                 raise RefusalError(429, "The queue is full. Try again in a while.")
             access.check_names_free(home, submission)
         submission = home.queue.save(submission, requested=True)
         home.queue.set_local(submission.id, attempts=0)
         if submission.wants_calls:
-            home.keep_key(submission.id, key)
-    home.tidy(submission.id)
+            home.store_key(submission.id, key)
+    home.delete_unused_files(submission.id)
     if submission.needs_key:
-        home.queue.scrub()
+        home.queue.truncate_log()
     return submission

@@ -1,16 +1,11 @@
-"""Refusals beyond bad input, each with its HTTP status."""
-
-import time
-from collections.abc import Callable
-from typing import TypeVar
+"""What can go wrong beyond bad input."""
 
 from evaluator.core.errors import InputError
 
-Outcome = TypeVar("Outcome")
-CONFLICT_RETRIES = 3
-
 
 class RefusalError(InputError):
+    """A request that the board turns down, with the HTTP status to answer with."""
+
     def __init__(self, status: int, *problems: str) -> None:
         super().__init__(*problems)
         self.status = status
@@ -22,13 +17,3 @@ class UnavailableError(Exception):
 
 class ConflictError(UnavailableError):
     """Someone else committed first."""
-
-
-def retrying_conflicts(step: Callable[[], Outcome], pause: float = 0) -> Outcome:
-    """`step` must read the repo again before it commits."""
-    for _ in range(CONFLICT_RETRIES):
-        try:
-            return step()
-        except ConflictError:
-            time.sleep(pause)
-    return step()

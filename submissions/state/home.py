@@ -5,6 +5,7 @@ import hashlib
 import secrets
 import shutil
 from functools import cached_property
+from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken
 from filelock import BaseFileLock, FileLock
@@ -25,15 +26,9 @@ STANDBY = "Another board has taken over this dataset, so this one no longer acce
 
 class Home:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.path = settings, settings.home.resolve()
-        self.tracks: dict[str, Track] = {}
-        for benchmark in settings.benchmarks:
-            track = open_track(benchmark, settings)
-            if self.tracks.setdefault(track.name, track).folder.resolve() != track.folder.resolve():
-                raise InputError(f"Two benchmarks are named {track.name}. Create one again with another --name.")
-        self.tracks |= {
-            name: open_track(BUILTIN / name, settings) for name in public_benchmarks() if name not in self.tracks
-        }
+        self.settings = settings
+        self.path = settings.home.resolve()
+        self.tracks = _open_tracks(settings)
         try:
             self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
             (self.path / "locks").mkdir(exist_ok=True)
@@ -45,6 +40,7 @@ class Home:
             self.queue = Queue(self.path / "board.sqlite")
 
     def track(self, name: str | None) -> Track:
+        """The served benchmark of that name, or the default one."""
         if not name:
             return next(iter(self.tracks.values()))
         if name not in self.tracks:
@@ -54,13 +50,17 @@ class Home:
     def serves(self, submission: Submission) -> bool:
         return all(name in self.tracks for name in submission.benchmarks)
 
+    def run_file(self, stem: str) -> Path:
+        return self.path / f"{stem}.sqlite"
+
     def lock(self, name: str) -> BaseFileLock:
         """Held across processes, and freed by the system if its holder is killed."""
         return FileLock(self.path / "locks" / name)
 
     @property
     def standby(self) -> bool:
-        return bool(self.settings.dataset and self.queue.fact("standby"))
+        """Whether another board has taken over the Hub repos."""
+        return bool(self.settings.dataset and self.queue.facts().standby)
 
     def check_accepting(self) -> None:
         if self.standby:
@@ -68,17 +68,21 @@ class Home:
 
     def reached_hub(self, submission: Submission) -> bool | None:
         """Whether the last thing asked of a submission would survive a lost disk; None without a Hub dataset."""
-        return self.queue.local(submission.id).synced >= submission.requested if self.settings.dataset else None
+        if not self.settings.dataset:
+            return None
+        return self.queue.local(submission.id).synced >= submission.requested
 
-    def tidy(self, submission_id: str) -> None:
-        """Deletes the files that a submission no longer needs."""
+    def is_durable(self, submission: Submission) -> bool:
+        """Whether the last thing asked of a submission is stored as safely as the dataset is."""
+        return self.reached_hub(submission) is not False
+
+    def delete_unused_files(self, submission_id: str) -> None:
         with self.queue.transaction():  # so that a replacement cannot arrive in between
-            if (submission := self.queue.get(submission_id)) is None:
+            submission = self.queue.get(submission_id)
+            if submission is None:
                 return
-            uploads, needed = (
-                self.path / "uploads" / submission.id,
-                {self.path / path for path in submission.uploads.values()},
-            )
+            uploads = self.path / "uploads" / submission.id
+            needed = {self.path / path for path in submission.uploads.values()}
             for file in set(uploads.glob("*")) - needed:
                 file.unlink()
             if not needed:
@@ -86,10 +90,12 @@ class Home:
             if submission.status == "withdrawn":
                 shutil.rmtree(self.path / "runs" / submission.id, ignore_errors=True)
 
-    def keep_key(self, submission_id: str, key: str) -> None:
+    def store_key(self, submission_id: str, key: str) -> None:
+        """Keeps a run's API key, encrypted. An empty key erases it."""
         self.queue.set_local(submission_id, sealed_key=self._cipher.encrypt(key.encode()) if key else None)
 
-    def unseal(self, sealed_key: bytes | None) -> str | None:
+    def decrypt_key(self, sealed_key: bytes | None) -> str | None:
+        """None if there is no key, or it was encrypted with another secret."""
         try:
             return self._cipher.decrypt(sealed_key).decode() if sealed_key else None
         except InvalidToken:
@@ -101,7 +107,23 @@ class Home:
             secret = self.settings.secret.get_secret_value().encode()
         else:
             with self.lock("secret"):
-                if not (file := self.path / "secret").exists():
+                file = self.path / "secret"
+                if not file.exists():
                     write_durably(file, secrets.token_urlsafe(32).encode(), 0o600)
                 secret = file.read_bytes()
-        return Fernet(base64.urlsafe_b64encode(hashlib.scrypt(secret, salt=b"judgeboard", n=2**14, r=8, p=1, dklen=32)))
+        key = hashlib.scrypt(secret, salt=b"judgeboard", n=2**14, r=8, p=1, dklen=32)
+        return Fernet(base64.urlsafe_b64encode(key))
+
+
+def _open_tracks(settings: Settings) -> dict[str, Track]:
+    """The benchmarks that the settings name, and then the other public ones."""
+    tracks: dict[str, Track] = {}
+    for benchmark in settings.benchmarks:
+        track = open_track(benchmark, settings)
+        first = tracks.setdefault(track.name, track)
+        if first.folder.resolve() != track.folder.resolve():
+            raise InputError(f"Two benchmarks are named {track.name}. Create one again with another --name.")
+    for name in public_benchmarks():
+        if name not in tracks:
+            tracks[name] = open_track(BUILTIN / name, settings)
+    return tracks

@@ -1,5 +1,6 @@
 """The working state in SQLite, shared safely by threads and by `judgeboard tick` beside a site."""
 
+import json
 import sqlite3
 import threading
 import time
@@ -8,9 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from evaluator.core.database import Database
 from evaluator.core.errors import InputError
-from submissions.state.submission import WAITING, Status, Submission
+from submissions.state.submission import Submission
+from submissions.state.transitions import WAITING, Status, WorkerEvent
 
 FORMAT = 1
 _TABLES = """
@@ -25,20 +29,39 @@ _TABLES = """
 """
 
 
-class Local(NamedTuple):
+class LocalState(NamedTuple):
     """The part of a submission's state that never leaves the home folder."""
 
     synced: int  # the version that has reached the Hub
-    attempts: int
-    not_before: float
-    sealed_key: bytes | None
+    attempts: int  # crashes while it was measured, or tries to reach its endpoint
+    not_before: float  # when its run may start
+    sealed_key: bytes | None  # its API key, encrypted
     progress: str | None
     trial: str | None
 
 
+class Facts(BaseModel, frozen=True, extra="forbid"):
+    """What a board knows of itself. Each field is one row of the `facts` table."""
+
+    board: str | None = None  # its name in the lease
+    has_written: bool = False  # it has been the writer, or was overtaken on its way there
+    standby: bool = False  # another board has taken over
+    budget_full_at: float = 0  # when the commit budget is full again
+    changes: int = 0  # counts the queue's changes, so that a worker in any process notices them
+    last_pass: float | None = None
+
+
+class Backlog(NamedTuple):
+    """The submissions that are queued or running."""
+
+    size: int
+    oldest: float | None  # when the first of them came in
+
+
 class Queue(Database):
     def __init__(self, path: Path) -> None:
-        self._path, self._threads = path, threading.local()
+        self._path = path
+        self._threads = threading.local()
         try:
             self._prepare(_TABLES, FORMAT, str(path.parent))
         except sqlite3.DatabaseError as error:
@@ -56,6 +79,7 @@ class Queue(Database):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Takes the write lock. A nested one joins the outer."""
         if self._db.in_transaction:
             yield
             return
@@ -63,11 +87,34 @@ class Queue(Database):
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
+    def facts(self) -> Facts:
+        names = tuple(Facts.model_fields)
+        rows = self._db.execute(f"SELECT name, value FROM facts WHERE name IN ({_placeholders(names)})", names)
+        return Facts.model_validate({name: json.loads(value) for name, value in rows})
+
+    def update_facts(self, facts: Facts) -> None:
+        """Stores only the fields that were given, as in `update_facts(Facts(standby=True))`."""
+        for name, value in facts.model_dump(exclude_unset=True).items():
+            self.record(name, value)
+
+    def saved_cells(self, run: str) -> int:
+        """How many of a run's cells the backup holds."""
+        return int(self.fact(f"saved {run}", 0))
+
+    def set_saved_cells(self, run: str, cells: int) -> None:
+        self.record(f"saved {run}", cells)
+
     def get(self, submission_id: str) -> Submission | None:
-        return next(iter(self._select("id = ?", submission_id)), None)
+        found = self._select("id = ?", submission_id)
+        return found[0] if found else None
+
+    def is_current(self, submission: Submission) -> bool:
+        """Whether nobody has changed the submission since it was read."""
+        row = self._db.execute("SELECT version FROM submissions WHERE id = ?", (submission.id,)).fetchone()
+        return row is not None and row[0] == submission.version
 
     def with_status(self, *statuses: Status) -> list[Submission]:
-        return self._select(f"{_status_in(statuses)} ORDER BY accepted", *statuses)
+        return self._select(f"status IN ({_placeholders(statuses)}) ORDER BY accepted", *statuses)
 
     def newest(self, limit: int = -1) -> list[Submission]:
         return self._select("1 ORDER BY accepted DESC, id LIMIT ?", limit)
@@ -81,23 +128,25 @@ class Queue(Database):
     def owned_by(self, owner: str) -> list[Submission]:
         return self._select("owner = ? COLLATE NOCASE", owner)
 
-    def holding(self, benchmark: str, name: str) -> list[Submission]:
+    def reserving(self, benchmark: str, name: str) -> list[Submission]:
         return self._select("id IN (SELECT submission FROM names WHERE benchmark = ? AND name = ?)", benchmark, name)
 
-    def waiting(self) -> tuple[int, float | None]:
-        """How many submissions are queued or running, and when the oldest came in."""
-        query = f"SELECT count(*), min(accepted) FROM submissions WHERE {_status_in(WAITING)}"
-        count, oldest = self._db.execute(query, WAITING).fetchone()
-        return count, oldest
+    def backlog(self) -> Backlog:
+        query = f"SELECT count(*), min(accepted) FROM submissions WHERE status IN ({_placeholders(WAITING)})"
+        return Backlog(*self._db.execute(query, WAITING).fetchone())
 
     def save(self, submission: Submission, *, requested: bool = False, derived: bool = False) -> Submission:
-        """A `derived` change can be worked out again after a lost disk, so it need not cost a commit."""
+        """Stores a submission under a new version, and returns it.
+
+        A `requested` change is a person's. A `derived` one can be worked out again after a lost disk, so it keeps its
+        version and costs no commit.
+        """
         if not derived:
             # Clock-based, so that of two boards' changes the later wins.
             version = max(submission.version + 1, time.time_ns() // 1_000_000)
-            submission = submission.model_copy(
-                update={"version": version} | ({"requested": version} if requested else {})
-            )
+            submission = submission.model_copy(update={"version": version})
+            if requested:
+                submission = submission.model_copy(update={"requested": version})
         row = (submission.id, submission.status, submission.owner, submission.accepted[-1], submission.version)
         with self.transaction():
             self._db.execute(
@@ -110,22 +159,26 @@ class Queue(Database):
                 self.set_local(submission.id, sealed_key=None)
             self._db.execute("DELETE FROM names WHERE submission = ?", (submission.id,))
             self._db.executemany(
-                "INSERT INTO names VALUES (?, ?, ?, ?)", [(*claim, submission.id) for claim in submission.held_names]
+                "INSERT INTO names VALUES (?, ?, ?, ?)",
+                [(*claim, submission.id) for claim in submission.reserved_names],
             )
-            self.record("changes", self.fact("changes", 0) + 1)
+            self._count_change()
         return submission
 
-    def advance(self, seen: Submission, *, derived: bool = False, **changes: object) -> Submission | None:
-        """The worker's change, unless someone has changed the submission since the worker read it."""
+    def advance(
+        self, seen: Submission, event: WorkerEvent, *, derived: bool = False, **changes: object
+    ) -> Submission | None:
+        """Applies the worker's event, unless someone has changed or published the submission since it was read."""
         with self.transaction():
             current = self.get(seen.id)
-            if current is None or current.version != seen.version:
+            # Publishing is a derived change, so the version does not show it.
+            if current is None or current.version != seen.version or current.status == "published":
                 return None
-            return self.save(current.model_copy(update=changes), derived=derived)
+            return self.save(current.after(event, **changes), derived=derived)
 
-    def local(self, submission_id: str) -> Local:
-        query = f"SELECT {', '.join(Local._fields)} FROM submissions WHERE id = ?"
-        return Local(*self._db.execute(query, (submission_id,)).fetchone())
+    def local(self, submission_id: str) -> LocalState:
+        query = f"SELECT {', '.join(LocalState._fields)} FROM submissions WHERE id = ?"
+        return LocalState(*self._db.execute(query, (submission_id,)).fetchone())
 
     def set_local(self, submission_id: str, **values: object) -> None:
         assignments = ", ".join(f"{name} = ?" for name in values)
@@ -134,17 +187,21 @@ class Queue(Database):
     def mark_synced(self, submissions: Sequence[Submission]) -> None:
         with self.transaction():
             marks = [(each.version, each.id) for each in submissions]
-            if self._db.executemany("UPDATE submissions SET synced = ?1 WHERE id = ?2 AND synced < ?1", marks).rowcount:
-                self.record("changes", self.fact("changes", 0) + 1)
+            updated = self._db.executemany("UPDATE submissions SET synced = ?1 WHERE id = ?2 AND synced < ?1", marks)
+            if updated.rowcount:
+                self._count_change()
 
-    def scrub(self) -> None:
+    def truncate_log(self) -> None:
         """Empties the write-ahead log, which still holds the pages from before a key was erased."""
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _count_change(self) -> None:
+        self.update_facts(Facts(changes=self.facts().changes + 1))
 
     def _select(self, condition: str, *values: object) -> list[Submission]:
         rows = self._db.execute(f"SELECT document FROM submissions WHERE {condition}", values).fetchall()
         return [Submission.model_validate_json(document) for (document,) in rows]
 
 
-def _status_in(statuses: Sequence[Status]) -> str:
-    return f"status IN ({', '.join('?' * len(statuses))})"
+def _placeholders(values: Sequence[str]) -> str:
+    return ", ".join("?" for _ in values)

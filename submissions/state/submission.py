@@ -2,22 +2,28 @@
 
 import hashlib
 import json
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field, field_validator
 
 from evaluator.core.names import MAX_NAME_LENGTH, clean
 from evaluator.judges.config import JudgeConfig
+from submissions.state.transitions import UNFINISHED as UNFINISHED
+from submissions.state.transitions import WAITING, Event, next_status
+from submissions.state.transitions import Status as Status
 
-Status = Literal["queued", "running", "paused", "held", "published", "failed", "withdrawn"]
 Origin = Literal["run", "uploaded", "imported", "baseline", "reported"]
-WAITING: tuple[Status, ...] = ("queued", "running")
-UNFINISHED: tuple[Status, ...] = (*WAITING, "paused", "held")
 
 REACHED_HUB = {True: "It has reached the Hub.", False: "This has not reached the Hub yet.", None: None}
 NOT_SAFE_YET = "It has not reached the Hub yet, which normally takes seconds; until then a restart could lose it."
 
-Claim = tuple[str, str, str]  # benchmark, folded name, realization
+
+class Claim(NamedTuple):
+    """A judge's name, reserved on one benchmark."""
+
+    benchmark: str
+    name: str  # folded
+    realization: str
 
 
 class Details(BaseModel, frozen=True, allow_inf_nan=False):
@@ -39,8 +45,7 @@ class Details(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 class Submission(BaseModel, frozen=True):
-    """`revision` counts replacements. `version` rises with every change that must survive a lost disk, and
-    `requested` is the version that a person's last action made."""
+    """The queue's record of one submission. Change its status only through `after`."""
 
     id: str
     origin: Origin
@@ -54,22 +59,29 @@ class Submission(BaseModel, frozen=True):
     status: Status = "queued"
     reason: str | None = None
     scored: bool = False  # its scores are stored, and await publication
-    released: bool = False  # the operator has waved it past screening
+    released: bool = False  # the operator has overruled the screening
     removed: bool = False  # the operator has taken it down for good
-    revision: int = 1
-    withdrawn_revision: int = 0
-    version: int = 0
-    requested: int = 0
+    revision: int = 1  # rises with each replacement
+    withdrawn_revision: int = 0  # rows of this revision and earlier ones must leave the dataset
+    version: int = 0  # rises with every change that must survive a lost disk
+    requested: int = 0  # the version that a person's last action made
     claims: tuple[Claim, ...] = ()
     published_claims: tuple[Claim, ...] = ()
 
+    def after(self, event: Event, **changes: object) -> "Submission":
+        """The submission once `event` has happened. Raises RefusalError if its status does not allow the event."""
+        return self.model_copy(update={**changes, "status": next_status(self.status, event)})
+
     @property
-    def held_names(self) -> set[Claim]:
+    def reserved_names(self) -> set[Claim]:
         """Rows of an earlier revision stay up, and keep their names, until a replacement is published."""
-        return {*self.published_claims, *(self.claims if self.status in UNFINISHED else ())}
+        if self.status in UNFINISHED:
+            return {*self.published_claims, *self.claims}
+        return set(self.published_claims)
 
     @property
     def wants_calls(self) -> bool:
+        """Whether it is an endpoint run with calls still to make."""
         return self.endpoint is not None and not self.scored and self.status in WAITING
 
     @property

@@ -1,6 +1,6 @@
 """Scores to entries: a submission's, a baseline's, or published ones measured again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,12 +14,13 @@ from submissions.state.submission import Origin, Submission
 
 EXAMPLE = "The example file: listed to show that submitting works, without a rank."
 
-Measured = tuple[Entry, Scores]
-
 
 def measured(track: Track, scores: Scores, origin: Origin, **facts: Any) -> Entry:
-    if reason := BASELINE if origin == "baseline" else EXAMPLE if facts.get("example") else None:
-        facts["reason"] = reason
+    """Measures one judge's scores, and makes its row. `facts` are further fields of the row."""
+    if origin == "baseline":
+        facts["reason"] = BASELINE
+    elif facts.get("example"):
+        facts["reason"] = EXAMPLE
     return Entry.of(track.measurer.measure(scores), track.name, origin, sketch=sketch(scores.values), **facts)
 
 
@@ -38,6 +39,7 @@ def measure_submitted(track: Track, submission: Submission, scores: Scores) -> E
 
 
 def measure_again(track: Track, entry: Entry, scores_of: Callable[[Entry], Scores]) -> Entry:
+    """A published row, measured from its published scores with today's benchmark and method."""
     facts = {name: value for name, value in entry.provenance.items() if name not in ("benchmark", "origin")}
     try:
         return measured(track, scores_of(entry), entry.origin, **facts)
@@ -66,24 +68,3 @@ def shipped_entries(track: Track) -> list[Entry]:
 def placeholder_entries(track: Track) -> list[Entry]:
     """The rows that need no download. Each gives way to the same judge once its scores are published."""
     return reported_entries(track) + shipped_entries(track)
-
-
-def upkeep(
-    track: Track, entries: Sequence[Entry], scores_of: Callable[[Entry], Scores]
-) -> list[tuple[Entry, Scores | None]]:
-    """What a benchmark needs without anyone submitting: baselines, and results whose signature is out of date."""
-    if track.benchmark.needs_download:
-        return []
-    stale = [entry for entry in entries if entry.scores_path and _is_outdated(track, entry)]
-    renewed: list[tuple[Entry, Scores | None]] = [
-        (measure_again(track, entry, scores_of), None) for entry in stale if entry.origin != "baseline"
-    ]
-    has_baselines = any(entry.origin == "baseline" and not entry.shipped for entry in entries)
-    if not has_baselines or any(entry.origin == "baseline" for entry in stale):
-        renewed += [(measured(track, scores, "baseline"), scores) for scores in track.measurer.baselines()]
-    return renewed
-
-
-def _is_outdated(track: Track, entry: Entry) -> bool:
-    lacks_system_scores = "strength" in entry.profile and not entry.system_scores  # as in dataset format 1
-    return lacks_system_scores or entry.signature != track.signature(entry.judge)

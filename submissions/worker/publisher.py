@@ -1,24 +1,26 @@
-"""One pass of the evaluator: measure what is queued, and publish it in one commit.
+"""One pass of the worker: measure what is queued, and publish it in one commit.
 
 A pass can be killed at any point. Entries name their submission and revision, so the next pass sees what has landed.
 """
 
 import logging
+import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
-from evaluator.benchmarks.track import Track
 from evaluator.core.errors import DownloadError, InputError
 from evaluator.core.names import quoted
 from evaluator.core.scores import Scores
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
-from submissions.dataset.store import Dataset
-from submissions.state.errors import UnavailableError, retrying_conflicts
+from submissions.dataset.repo import retry_on_conflict
+from submissions.dataset.storage import Storage
+from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
-from submissions.state.submission import UNFINISHED, WAITING, Submission
+from submissions.state.submission import Submission
+from submissions.state.transitions import UNFINISHED, WAITING
 from submissions.worker import measuring, screening
+from submissions.worker.draft import Draft
+from submissions.worker.maintenance import Maintenance
 
 log = logging.getLogger(__name__)
 
@@ -26,136 +28,74 @@ FILES_PER_COMMIT = 85
 BATCH_SECONDS = 10
 MAX_CRASHES = 3
 
-
-@dataclass
-class _Draft:
-    """The board as it will be after the next commit."""
-
-    base: Snapshot
-    entries: dict[str, Entry]
-    scores: dict[str, Scores] = field(default_factory=dict)
-    changed: set[str] = field(default_factory=set)
-
-    def put(self, entry: Entry, scores: Scores | None) -> None:
-        self.entries[entry.id] = entry
-        self.changed.add(entry.benchmark)
-        if scores:
-            self.scores[entry.id] = scores
-
-    def drop(self, unwanted: Callable[[Entry], bool]) -> None:
-        for entry in [entry for entry in self.entries.values() if unwanted(entry)]:
-            self.changed.add(self.entries.pop(entry.id).benchmark)
-
-    def on(self, benchmark: str) -> list[Entry]:
-        return [entry for entry in self.entries.values() if entry.benchmark == benchmark]
+Rows = list[tuple[Entry, Scores]]
 
 
 class Publisher:
-    def __init__(
-        self,
-        home: Home,
-        dataset: Dataset,
-        fetch_upload: Callable[[str], bytes | None] | None,
-        may_write: Callable[[], bool],
-    ) -> None:
-        self._home, self._queue, self._dataset = home, home.queue, dataset
-        self._fetch_upload, self._may_write = fetch_upload, may_write
-        self._placeholders = {name: measuring.placeholder_entries(track) for name, track in home.tracks.items()}
-        # Kept until they land, so that a failed commit measures nothing twice.
-        self._measured: dict[tuple[str, int], list[measuring.Measured]] = {}
-        self._renewed: dict[tuple[str, str], list[tuple[Entry, Scores | None]]] = {}
+    def __init__(self, home: Home, storage: Storage) -> None:
+        self._home = home
+        self._queue = home.queue
+        self._storage = storage
+        self._dataset = storage.dataset
+        self._maintenance = Maintenance(home, storage.dataset)
+        # By submission and version. Kept until they land, so that a failed commit measures nothing twice.
+        self._measured: dict[tuple[str, int], Rows] = {}
 
     def run(self) -> bool:
         """Returns whether it published anything; more may then be waiting."""
         with self._home.lock("publish"):
-            return retrying_conflicts(self._pass, pause=0.2)
+            return retry_on_conflict(self._pass, wait_seconds=0.2)
 
-    def settle(self, snapshot: Snapshot) -> None:
-        """Marks as published whatever the dataset already holds."""
+    def mark_published(self, snapshot: Snapshot) -> None:
+        """Brings the queue in line with what the dataset already holds."""
         landed = {(entry.submission, entry.revision) for entry in snapshot.entries.values()}
-        for each in self._queue.with_status(*UNFINISHED):
-            if (each.id, each.revision) in landed:
-                self._queue.advance(each, derived=True, status="published", reason=None, published_claims=each.claims)
-                self._home.tidy(each.id)
+        for submission in self._queue.with_status(*UNFINISHED):
+            if (submission.id, submission.revision) in landed:
+                self._queue.advance(
+                    submission, "published", derived=True, reason=None, published_claims=submission.claims
+                )
+                self._home.delete_unused_files(submission.id)
 
-    def has_work(self, snapshot: Snapshot) -> bool:
-        draft = _Draft(snapshot, dict(snapshot.entries))
-        self._keep_up(draft)
-        return bool(
-            draft.changed or any(each.scored for each in self._queue.with_status(*WAITING)) or self._queue.unsynced()
-        )
+    def has_work(self) -> bool:
+        draft = Draft(self._dataset.snapshot)
+        self._maintenance.apply(draft)
+        scores_wait = any(submission.scored for submission in self._queue.with_status(*WAITING))
+        return bool(draft.changed_benchmarks or scores_wait or self._queue.unsynced())
 
     def _pass(self) -> bool:
-        self.settle(base := self._dataset.refresh())
-        draft = _Draft(base, dict(base.entries))
-        self._keep_up(draft)
-        started = time.monotonic()
+        draft = Draft(self._dataset.refresh())
+        self.mark_published(draft.base)
+        self._maintenance.apply(draft)
+        deadline = time.monotonic() + BATCH_SECONDS
         for submission in self._queue.with_status(*WAITING):
-            if len(draft.scores) >= FILES_PER_COMMIT or (draft.scores and time.monotonic() - started > BATCH_SECONDS):
+            if len(draft.new_scores) >= FILES_PER_COMMIT or (draft.new_scores and time.monotonic() > deadline):
                 break
             # A row may go public only once its ownership is safe.
-            if submission.scored and self._home.serves(submission) and self._home.reached_hub(submission) is not False:
+            if submission.scored and self._home.serves(submission) and self._home.is_durable(submission):
                 self._add(draft, submission)
-        if not draft.changed or not self._may_write():
+        if not draft.changed_benchmarks or not self._may_commit():
             return False
-        entries = {name: draft.on(name) for name in self._home.tracks if name in draft.changed}
-        files = {
-            entry.scores_path or "": self._home.tracks[entry.benchmark].files.pack([draft.scores[entry.id]], entry.id)
-            for entry in draft.entries.values()
-            if entry.id in draft.scores
-        }
-        self._dataset.publish(base, entries, files, f"Update {', '.join(entries)}")
-        self._measured.clear()
-        self._renewed.clear()
-        self.settle(self._dataset.snapshot)
+        self._commit(draft)
+        self.mark_published(self._dataset.snapshot)
         return True
 
-    def _keep_up(self, draft: _Draft) -> None:
-        """Withdrawals, baselines, reported and shipped rows, and results that the gold or the method has outdated."""
-        withdrawn = {
-            each.id: each.withdrawn_revision
-            for each in self._queue.ever_withdrawn()
-            if self._home.reached_hub(each) is not False
-        }
-        draft.drop(
-            lambda entry: (
-                entry.benchmark in self._home.tracks and 0 < entry.revision <= withdrawn.get(entry.submission or "", 0)
-            )
-        )
-        for track in self._home.tracks.values():
-            self._renew(draft, track)
-            self._list_placeholders(draft, track.name)
+    def _may_commit(self) -> bool:
+        self._storage.pull()  # another board may have taken over during the pass
+        return self._storage.is_writer and self._storage.can_afford_publication(math.inf)
 
-    def _renew(self, draft: _Draft, track: Track) -> None:
-        leaderboard = draft.base.leaderboards.get(track.name)
-        if leaderboard is None or leaderboard.signature != track.signature():
-            draft.changed.add(track.name)
-        key = track.name, leaderboard.checksum if leaderboard else ""
-        try:
-            self._renewed[key] = self._renewed.get(key) or measuring.upkeep(
-                track, draft.on(track.name), self._dataset.scores
-            )
-        except InputError as error:  # one benchmark's bad data must not stop the others
-            log.warning("%s cannot be measured: %s", track.name, error)
-            return
-        if any(entry.origin == "baseline" for entry, _ in self._renewed[key]):
-            draft.drop(lambda entry: entry.benchmark == track.name and entry.origin == "baseline")
-        for entry, scores in self._renewed[key]:
-            if scores or entry.id in draft.entries:
-                draft.put(entry, scores)
+    def _commit(self, draft: Draft) -> None:
+        entries = {name: draft.entries_on(name) for name in self._home.tracks if name in draft.changed_benchmarks}
+        score_files = {}
+        for entry in draft.entries.values():
+            if entry.scores_path and entry.id in draft.new_scores:
+                track = self._home.tracks[entry.benchmark]
+                score_files[entry.scores_path] = track.files.pack([draft.new_scores[entry.id]], entry.id)
+        self._dataset.publish(draft.base, entries, score_files, f"Update {', '.join(entries)}")
+        self._measured.clear()
+        self._maintenance.clear_cache()
 
-    def _list_placeholders(self, draft: _Draft, benchmark: str) -> None:
-        wanted = {entry.id: entry for entry in self._placeholders[benchmark]}
-        draft.drop(lambda entry: entry.benchmark == benchmark and not entry.scores_path and entry.id not in wanted)
-        for entry in wanted.values():
-            shown = draft.entries.get(entry.id)
-            if shown is None or (not shown.scores_path and _measurement(shown) != _measurement(entry)):
-                draft.put(entry, None)
-
-    def _add(self, draft: _Draft, submission: Submission) -> None:
-        def scores_of(entry: Entry) -> Scores:
-            return draft.scores.get(entry.id) or self._dataset.scores(entry)
-
+    def _add(self, draft: Draft, submission: Submission) -> None:
+        """Puts a submission's rows in the draft, or else marks it as held or failed."""
         try:  # a restored submission may find its benchmark's data gone with the disk
             for name in submission.benchmarks:
                 self._home.tracks[name].benchmark.download()
@@ -164,63 +104,75 @@ class Publisher:
             return
         try:
             rows = self._measure(submission)
-            doubts = []
-            for entry, scores in rows:
-                holder = draft.entries.get(entry.id)
-                if holder and holder.submission not in (None, submission.id) and entry.origin != "imported":
-                    raise InputError(
-                        f"The name {quoted(entry.judge.name)} was taken meanwhile. Submit it under another."
-                    )
-                if not submission.released and submission.origin != "imported":
-                    track, limit = self._home.tracks[entry.benchmark], self._home.settings.tau_limit
-                    doubts += screening.doubts(track, entry, scores, draft.on(track.name), scores_of, limit)
+            _check_names_free(draft, submission, rows)
+            doubts = self._screen(draft, submission, rows)
         except UnavailableError:
             raise
         except InputError as error:
-            self._queue.advance(submission, status="failed", reason=" ".join(error.problems[:3]))
+            self._queue.advance(submission, "failed", reason=" ".join(error.problems[:3]))
         except Exception as error:
             log.exception("Measuring submission %s failed", submission.id)
-            reason = (
-                f"The evaluator failed ({type(error).__name__}). Retry it, and tell the operator if it fails again."
-            )
-            self._queue.advance(submission, status="failed", reason=reason)
+            cure = "Retry it, and tell the operator if it fails again."
+            self._queue.advance(submission, "failed", reason=f"The evaluator failed ({type(error).__name__}). {cure}")
         else:
             if doubts:
-                self._queue.advance(submission, status="held", reason=f"Held for the operator. {' '.join(doubts[:5])}")
-            elif (current := self._queue.get(submission.id)) and current.version == submission.version:
+                self._queue.advance(submission, "held", reason=f"Held for the operator. {' '.join(doubts[:5])}")
+            elif self._queue.is_current(submission):
                 draft.drop(lambda entry: entry.submission == submission.id)
                 for entry, scores in rows:
                     draft.put(entry, scores)
                 return
         self._measured.pop((submission.id, submission.version), None)
 
-    def _measure(self, submission: Submission) -> list[measuring.Measured]:
-        key = submission.id, submission.version
-        if key not in self._measured:
-            uploads = {name: self._upload(path) for name, path in submission.uploads.items()}
-            # Counted on disk first, so that one which kills the process cannot do so for ever.
-            if (crashes := self._queue.local(submission.id).attempts) >= MAX_CRASHES:
-                raise InputError(
-                    "The board stopped three times while measuring it. Retry it, or send fewer judges at a time."
-                )
-            self._queue.set_local(submission.id, attempts=crashes + 1)
-            self._queue.advance(submission, derived=True, status="running")
-            self._measured[key] = [
-                (measuring.measure_submitted(self._home.tracks[name], submission, scores), scores)
-                for name, packed in uploads.items()
-                for scores in self._home.tracks[name].files.unpack(packed)
-            ]
-            self._queue.set_local(submission.id, attempts=0)
-        return self._measured[key]
+    def _screen(self, draft: Draft, submission: Submission, rows: Rows) -> list[str]:
+        if submission.released or submission.origin == "imported":
+            return []
 
-    def _upload(self, path: str) -> bytes:
+        def scores_of(entry: Entry) -> Scores:
+            return draft.new_scores.get(entry.id) or self._dataset.scores(entry)
+
+        doubts = []
+        for entry, scores in rows:
+            track = self._home.tracks[entry.benchmark]
+            others = draft.entries_on(track.name)
+            doubts += screening.doubts(track, entry, scores, others, scores_of, self._home.settings.tau_limit)
+        return doubts
+
+    def _measure(self, submission: Submission) -> Rows:
+        key = (submission.id, submission.version)
+        if key in self._measured:
+            return self._measured[key]
+        uploads = {name: self._read_upload(path) for name, path in submission.uploads.items()}
+        # Counted on disk first, so that one which kills the process cannot do so for ever.
+        crashes = self._queue.local(submission.id).attempts
+        if crashes >= MAX_CRASHES:
+            raise InputError(
+                "The board stopped three times while measuring it. Retry it, or send fewer judges at a time."
+            )
+        self._queue.set_local(submission.id, attempts=crashes + 1)
+        self._queue.advance(submission, "started", derived=True)
+        rows = []
+        for name, packed in uploads.items():
+            track = self._home.tracks[name]
+            for scores in track.files.unpack(packed):
+                rows.append((measuring.measure_submitted(track, submission, scores), scores))
+        self._measured[key] = rows
+        self._queue.set_local(submission.id, attempts=0)
+        return rows
+
+    def _read_upload(self, path: str) -> bytes:
         try:
             return (self._home.path / path).read_bytes()
         except FileNotFoundError:
-            if self._fetch_upload and (packed := self._fetch_upload(path)):
+            if packed := self._storage.read_upload(path):
                 return packed
             raise InputError("Its stored scores are gone. Replace the submission with its file.") from None
 
 
-def _measurement(entry: Entry) -> object:
-    return entry.signature, entry.figures
+def _check_names_free(draft: Draft, submission: Submission, rows: Rows) -> None:
+    if submission.origin == "imported":
+        return
+    for entry, _ in rows:
+        holder = draft.entries.get(entry.id)
+        if holder and holder.submission not in (None, submission.id):
+            raise InputError(f"The name {quoted(entry.judge.name)} was taken meanwhile. Submit it under another.")

@@ -30,7 +30,8 @@ def doubts(
     public = public_benchmark(track)
     if public is None or not public.screened or track.systems is None or entry.example:
         return []
-    who, found = quoted(entry.judge.label), []
+    who = quoted(entry.judge.label)
+    found = []
     tau, metric = max((entry.value(metric) or -1, metric) for metric in track.metrics if metric.startswith("tau."))
     if public.has_tau_limit and tau > tau_limit:
         found.append(f"{who} has {metric} {tau:.3f}, above the limit of {tau_limit:g}; the best published is 0.83.")
@@ -39,7 +40,8 @@ def doubts(
         found.append(f"{who} leaves {share:.1%} of {system}'s responses unscored, and chosen blanks can buy a rank.")
     for rival in _likely_originals(entry, list(others)):
         with suppress(InputError):  # a shipped row's scores may be out of reach
-            if (rho := likeness.spearman(scores.values, scores_of(rival).values)) > COPY_CORRELATION:
+            rho = likeness.spearman(scores.values, scores_of(rival).values)
+            if rho > COPY_CORRELATION:
                 original = quoted(rival.judge.label)
                 found.append(f"{who} has a Spearman correlation of {rho:.4f} with {original}, like a copy.")
                 break
@@ -49,7 +51,8 @@ def doubts(
 def _likely_originals(entry: Entry, others: Sequence[Entry]) -> list[Entry]:
     """The rows worth comparing in full. Shipped ones have no sketch, but are few."""
     likely = [other for other in others if other.shipped and other.origin == "imported"]
-    if rivals := [other for other in others if _is_another_submitters(other, entry)]:
+    rivals = [other for other in others if _is_another_submitters(other, entry)]
+    if rivals:
         alike = np.nan_to_num(likeness.correlations(entry.sketch, np.array([other.sketch for other in rivals])))
         likely += [rivals[at] for at in np.argsort(-alike)[:5] if alike[at] > LIKELY_COPY]
     return likely

@@ -3,27 +3,37 @@
 import math
 import tempfile
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.results import with_standings
-from submissions.board import Board
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Leaderboard
+from submissions.dataset.store import Dataset
 from submissions.state.errors import UnavailableError
+from submissions.state.home import Home
 from submissions.worker.measuring import measure_again
 
 TOLERANCE = 1e-6
 
 
-def verify(board: Board) -> Iterator[tuple[str, list[str]]]:
+class Verifiable(Protocol):
+    """The parts of a board that `verify` reads."""
+
+    home: Home
+    dataset: Dataset
+
+
+def verify(board: Verifiable) -> Iterator[tuple[str, list[str]]]:
     """Each thing checked, with its differences."""
     for name, leaderboard in board.dataset.refresh().leaderboards.items():
         measured = [entry for entry in leaderboard.entries if entry.scores_path]
         track = board.home.tracks.get(name)
-        if measured and (problem := _why_unusable(track)):
+        problem = _why_unusable(track) if measured else None
+        if problem:
             yield name, [problem]
             continue
         for entry in measured:
@@ -34,7 +44,7 @@ def verify(board: Board) -> Iterator[tuple[str, list[str]]]:
                 differences = [f"its scores cannot be read ({error})"]
             yield f"{name}: {entry.judge.label}", differences
         if leaderboard.entries:
-            yield f"{name}: ranks and table", _table_differences(board, leaderboard)
+            yield f"{name}: ranks and table", _table_differences(board.home, leaderboard)
 
 
 def _why_unusable(track: Track | None) -> str | None:
@@ -69,13 +79,13 @@ def _same(first: object, second: object) -> bool:
     return first == second
 
 
-def _table_differences(board: Board, leaderboard: Leaderboard) -> list[str]:
+def _table_differences(home: Home, leaderboard: Leaderboard) -> list[str]:
     """Loads the table as a user of the dataset would."""
     import datasets
 
     datasets.disable_progress_bars()
     expected = leaderboard.frame(with_standings(leaderboard.entries, leaderboard.metrics))
-    source = board.home.settings.dataset or str(board.home.path / "dataset")
+    source = home.settings.dataset or str(home.path / "dataset")
     with tempfile.TemporaryDirectory(prefix="judgeboard-") as cache:
         try:
             table = datasets.load_dataset(source, leaderboard.benchmark, split="train", cache_dir=cache).to_pandas()

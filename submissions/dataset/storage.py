@@ -1,0 +1,86 @@
+"""Where a board keeps what must last: the interface that the worker uses, and its folder implementation.
+
+`submissions.hub.storage` is the other implementation.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from submissions.dataset.repo import FolderRepo
+from submissions.dataset.store import Dataset
+from submissions.state.home import Home
+
+
+class Storage(Protocol):
+    """The public dataset, a backup of the private state, and the right to write to both."""
+
+    dataset: Dataset
+
+    @property
+    def is_writer(self) -> bool:
+        """Whether this board may write, as of the last pull."""
+
+    @property
+    def belongs_to_another_board(self) -> bool:
+        """True even while this board has borrowed it."""
+
+    def take_over(self) -> None:
+        """Makes this site the writer, at the next backup."""
+
+    def borrow(self) -> AbstractContextManager[None]:
+        """Makes this command the writer from the next backup to the end of the block."""
+
+    def can_afford_publication(self, seconds_since_last: float) -> bool:
+        """Whether a publication now would stay within the limit on commits."""
+
+    def pull(self) -> None:
+        """Brings the queue up to date with the backup."""
+
+    def back_up(self, *, now: bool = False, runs_active: bool = False) -> bool:
+        """Saves the queue's changes, in batches unless `now`. Returns False if nothing was due."""
+
+    def flush(self) -> None:
+        """Saves everything before the process ends. A failure is logged, not raised."""
+
+    def read_upload(self, path: str) -> bytes | None:
+        """The backup's copy of scores that the home folder has lost."""
+
+    def restore_run(self, stem: str, run_file: Path) -> None:
+        """Adds the backup's cells to a run file."""
+
+
+class FolderStorage:
+    """Everything is in the home folder, so there is no backup, no other writer and no limit on commits."""
+
+    is_writer = True
+    belongs_to_another_board = False
+
+    def __init__(self, home: Home) -> None:
+        self.dataset = Dataset(home, FolderRepo(home.path / "dataset"))
+
+    def take_over(self) -> None:
+        pass
+
+    @contextmanager
+    def borrow(self) -> Iterator[None]:
+        yield
+
+    def can_afford_publication(self, seconds_since_last: float) -> bool:
+        return True
+
+    def pull(self) -> None:
+        pass
+
+    def back_up(self, *, now: bool = False, runs_active: bool = False) -> bool:
+        return False
+
+    def flush(self) -> None:
+        pass
+
+    def read_upload(self, path: str) -> bytes | None:
+        return None
+
+    def restore_run(self, stem: str, run_file: Path) -> None:
+        pass

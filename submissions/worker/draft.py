@@ -1,0 +1,30 @@
+"""The dataset as it will be after the next commit, built up during one pass."""
+
+from collections.abc import Callable
+
+from evaluator.core.scores import Scores
+from submissions.dataset.entries import Entry
+from submissions.dataset.layout import Snapshot
+
+
+class Draft:
+    def __init__(self, base: Snapshot) -> None:
+        self.base = base
+        self.entries = dict(base.entries)
+        self.new_scores: dict[str, Scores] = {}  # by entry id, the score files to write
+        self.changed_benchmarks: set[str] = set()
+
+    def put(self, entry: Entry, scores: Scores | None = None) -> None:
+        self.entries[entry.id] = entry
+        self.changed_benchmarks.add(entry.benchmark)
+        if scores:
+            self.new_scores[entry.id] = scores
+
+    def drop(self, unwanted: Callable[[Entry], bool]) -> None:
+        for entry in list(self.entries.values()):
+            if unwanted(entry):
+                del self.entries[entry.id]
+                self.changed_benchmarks.add(entry.benchmark)
+
+    def entries_on(self, benchmark: str) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.benchmark == benchmark]
