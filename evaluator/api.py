@@ -30,13 +30,19 @@ def evaluate(
     realization: str | None = None,
     lower_is_better: bool = False,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> Report:
     """Measures every judge in a DataFrame or score file. Raises InputError with every problem that it has."""
     track = open_track(benchmark, EvaluatorSettings.load())
     options = ReadOptions(
-        name=name, realization=realization, lower_is_better=lower_is_better, vocabulary=Vocabulary(columns)
+        name=name,
+        realization=realization,
+        lower_is_better=lower_is_better,
+        encoding=encoding,
+        vocabulary=Vocabulary(columns),
     )
-    return report_of(track, measure_all(track, read_scores(track, [_source(scores)], options), diagnose=False))
+    judges = read_scores(track, [_source(scores)], options)
+    return report_of(track, measure_all(track, judges, diagnose=False))
 
 
 def create_benchmark(
@@ -46,6 +52,7 @@ def create_benchmark(
     scores: Data | None = None,
     responses: Data | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     criterion: str | None = None,
 ) -> list[str]:
     """Writes a benchmark folder for `evaluate`, and returns notes on what was read and left out.
@@ -59,6 +66,7 @@ def create_benchmark(
         Vocabulary(columns),
         scores=None if scores is None else _source(scores),
         responses=None if responses is None else _source(responses),
+        encoding=encoding,
         about=validated(About, {"criterion": criterion}),
     )
 

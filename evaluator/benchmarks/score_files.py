@@ -13,6 +13,8 @@ from evaluator.reading.files import TableSource, read_table
 from evaluator.reading.judges import ReadOptions
 from evaluator.reading.table import Table
 
+SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz|zip))+$", re.IGNORECASE)
+
 
 def read_scores(track: Track, sources: Sequence[TableSource], options: ReadOptions) -> list[Scores]:
     """The judges of some files. Files that name their judges are read as one table, since a judge may span them."""
@@ -27,19 +29,22 @@ def read_scores(track: Track, sources: Sequence[TableSource], options: ReadOptio
     for number, source in enumerate(sources):
         name = source.name if isinstance(source, Path) else options.fallback_name
         try:
-            table = read_table(source, track.settings, options.vocabulary)
+            table = read_table(source, track.settings, options.vocabulary, options.encoding)
             key = tuple(table.headers) if Fields(table, options.vocabulary).has("judge") else (str(number),)
-            joined[key] = (joined[key][0] + table, joined[key][1]) if key in joined else (table, name)
+            if key in joined:
+                earlier, name = joined[key]
+                table = earlier + table
+            joined[key] = (table, name)
         except InputError as error:
             report(error, name)
-    stems = [
-        re.sub(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz|zip))+$", "", name, flags=re.I)
-        for _, name in joined.values()
-    ]
+    stems = [SUFFIXES.sub("", name) for _, name in joined.values()]
     for number, ((table, name), stem) in enumerate(zip(joined.values(), stems, strict=True), 1):
-        fallback = (stem or options.fallback_name) + (f" ({number})" if stems.count(stem) > 1 else "")
+        fallback = stem or options.fallback_name
+        if stems.count(stem) > 1:
+            fallback += f" ({number})"
         try:
-            (fields := Fields(table, options.vocabulary)).check_choices()
+            fields = Fields(table, options.vocabulary)
+            fields.check_choices()
             judges += track.files.read(fields, dataclasses.replace(options, fallback_name=fallback))
         except InputError as error:
             report(error, name)

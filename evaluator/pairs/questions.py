@@ -37,9 +37,14 @@ class Question:
 
 
 def read_questions(
-    source: TableSource, limits: EvaluatorSettings, vocabulary: Vocabulary, notes: list[str]
+    source: TableSource,
+    limits: EvaluatorSettings,
+    vocabulary: Vocabulary,
+    notes: list[str],
+    encoding: str | None = None,
 ) -> list[Question]:
-    fields = Fields(table := read_table(source, limits, vocabulary), vocabulary)
+    table = read_table(source, limits, vocabulary, encoding)
+    fields = Fields(table, vocabulary)
     fields.check_choices()
     headers = _headers(table, vocabulary)
     if "question" not in headers or not ("answer" in headers or {"response", "correct"} <= set(headers)):
@@ -48,7 +53,8 @@ def read_questions(
     def texts(name: str) -> list[str]:
         if name not in headers:
             return [""] * len(table)
-        require_flat(table, column := table.column(headers[name]), name)
+        column = table.column(headers[name])
+        require_flat(table, column, name)
         return list(column.map(str.strip, object))
 
     questions, answers, sources, responses = map(texts, ("question", "answer", "source", "response"))

@@ -44,6 +44,7 @@ def create(
     title: str | None = None,
     anchor: str | None = None,
     hard_english: bool = False,
+    encoding: str | None = None,
     about: folders.About | None = None,
 ) -> list[str]:
     """Returns notes on what was read and left out."""
@@ -55,14 +56,16 @@ def create(
     notes: list[str] = []
     headers: list[str] = []
     with _naming(gold_source, "gold"):
-        gold = read_gold(gold_source, settings, vocabulary, notes, hard_english=hard_english, headers=headers)
+        gold = read_gold(
+            gold_source, settings, vocabulary, notes, hard_english=hard_english, headers=headers, encoding=encoding
+        )
     parent, texts = None, None
     if items_source is None:
         parent = _parent(base or "", settings)
         instructions, systems = parent.instructions.names, parent.systems
     else:
         with _naming(items_source, "scores" if responses is None else "responses"):
-            fields = Fields(read_table(items_source, settings, vocabulary), vocabulary)
+            fields = Fields(read_table(items_source, settings, vocabulary, encoding), vocabulary)
             instructions, system_names, texts = _items(fields, settings, notes, with_texts=responses is not None)
         systems = NameIndex(system_names)
         headers += fields.table.headers
@@ -97,7 +100,10 @@ def create(
                     "Some instruction texts are missing, so endpoints cannot be run. Add an instruction column."
                 )
         if parent:
-            for file in ("features.parquet", "texts.parquet", *(["reported.csv"] if name == parent.name else [])):
+            inherited = ["features.parquet", "texts.parquet"]
+            if name == parent.name:
+                inherited.append("reported.csv")
+            for file in inherited:
                 if (parent.folder / file).exists():
                     shutil.copyfile(parent.folder / file, draft / file)
     size = f"{counted(len(instructions), 'instruction')} and {len(gold.systems)} systems"
@@ -188,7 +194,8 @@ def _instruction_texts(fields: Fields, items: Labels) -> dict[str, str]:
     if column := fields.get("instruction"):
         require_flat(fields.table, column, "instruction")
         rows = np.flatnonzero(column.map(lambda text: bool(text.strip()), bool))
-        wording = pd.factorize(np.array([fold(text) for text in column.distinct()], object))[0][column.codes[rows]]
+        wording_of_text, _ = pd.factorize(np.array([fold(text) for text in column.distinct()], object))
+        wording = wording_of_text[column.codes[rows]]
         firsts, _ = drop_repeats(
             fields.table,
             rows,
@@ -207,7 +214,8 @@ def _match(gold: Gold, systems: NameIndex, aliases: dict[str, tuple[str, ...]], 
     found: dict[int, str] = {}
     for find in (rated.find, rated.find_loosely):
         for name in systems.names:
-            at = next((at for each in (name, *aliases.get(name, ())) if (at := find(each)) >= 0), -1)
+            positions = map(find, (name, *aliases.get(name, ())))
+            at = next((position for position in positions if position >= 0), -1)
             if at >= 0 and at not in found and name not in found.values():
                 found[at] = name
                 if fold(name) != fold(gold.systems[at]):

@@ -60,14 +60,14 @@ def read_gold(
     *,
     hard_english: bool = False,
     headers: list[str] | None = None,
+    encoding: str | None = None,
 ) -> Gold:
     """Adds to `notes` what it left out, and to `headers` the columns that it saw."""
     headers = [] if headers is None else headers
     findings = Findings()
     # Battles are only counted, so no size limit applies to them.
-    parts = read_parts(
-        source, limits.model_copy(update={"max_unpacked_mb": np.inf, "max_rows": 10**15}), vocabulary, findings
-    )
+    unlimited = limits.model_copy(update={"max_unpacked_mb": np.inf, "max_rows": 10**15})
+    parts = read_parts(source, unlimited, vocabulary, findings, encoding)
     first = list(itertools.islice(parts, 1))
     if first and Fields(Table(first, findings), vocabulary).has("model_a", "model_b"):
         headers += first[0].cells.column_names
@@ -81,7 +81,7 @@ def read_gold(
     parts.close()
     if hard_english:
         raise InputError("--hard-english filters Arena's battle log, and this gold holds no battles. Drop it.")
-    fields = Fields(read_table(source, limits, vocabulary), vocabulary)
+    fields = Fields(read_table(source, limits, vocabulary, encoding), vocabulary)
     headers += fields.table.headers
     per_response = fields.has("instruction_id") or not fields.has("system")
     if per_response and fields.has("system") and letters_and_digits(fields.header("instruction_id") or "") == "id":
@@ -152,15 +152,18 @@ def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -
     items, systems = cell_labels(table, cells, limits, "The gold")
     scores = number_reader(table, cells.rows).read(cells.values, "score", words=True)
     table.findings.raise_problems()
-    shape, scored = (len(items.names), len(systems.names)), ~np.isnan(scores)
+    shape = (len(items.names), len(systems.names))
+    scored = ~np.isnan(scores)
     at = (items.codes[cells.rows] * shape[1] + systems.codes)[scored]
     counts = np.bincount(at, minlength=shape[0] * shape[1])
     values = ratio(np.bincount(at, scores[scored], len(counts)), counts).reshape(shape)
     if (counts > 1).any():
         notes.append(f"Averaged the human scores of {(counts > 1).sum():,} responses that have several.")
         values = np.round(values, 12)  # so that the order of adding cannot break a tie
-    means, sizes = mean_of_defined(values, axis=0), (~np.isnan(values)).sum(axis=0)
-    margin = 1.96 * np.sqrt(ratio(mean_of_defined((values - means) ** 2, axis=0), np.maximum(sizes - 1, 0)))
+    means = mean_of_defined(values, axis=0)
+    sizes = (~np.isnan(values)).sum(axis=0)
+    variances = mean_of_defined((values - means) ** 2, axis=0)
+    margin = 1.96 * np.sqrt(ratio(variances, np.maximum(sizes - 1, 0)))
     low, high = means - margin, means + margin
     by_response = pd.DataFrame(values, index=items.names, columns=systems.names)
     gold = Gold("scores", tuple(systems.names), means, low, high, pair_wins(values), response_scores=by_response)

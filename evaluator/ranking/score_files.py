@@ -33,9 +33,8 @@ class ScoreFile:
             raise benchmark.settings.over_limit("max_systems", "The file")
         if len(cells.instructions.texts) > benchmark.settings.max_instructions:
             raise benchmark.settings.over_limit("max_instructions", "The file")
-        self._items = match_ids(self._table, cells.instructions, benchmark.instructions, "instruction", benchmark.name)[
-            cells.rows
-        ]
+        items = match_ids(self._table, cells.instructions, benchmark.instructions, "instruction", benchmark.name)
+        self._items = items[cells.rows]
         self._systems = _match_systems(self._table, cells, benchmark)
         self._known = (self._items >= 0) & (self._systems >= 0)
         # A column of remarks in a wide file is an unknown system, and need not hold numbers.
@@ -52,8 +51,9 @@ class ScoreFile:
 
     def judges(self) -> list[Scores]:
         findings = self._table.findings
-        cells_a_row = np.arange(len(self._cells.rows) // len(self._table))[:, None] * len(self._table)
-        judges = [self._judge(judge, (cells_a_row + rows).ravel()) for judge, rows in self._judges]
+        # A wide table's cells lie one column after another; a long table has just one such column.
+        column_starts = np.arange(0, len(self._cells.rows), len(self._table))[:, None]
+        judges = [self._judge(judge, (column_starts + rows).ravel()) for judge, rows in self._judges]
         if not findings.problems:
             findings.problems += filter(None, (unrankable(scores, self._benchmark) for scores in judges))
         findings.raise_problems()
@@ -114,7 +114,8 @@ def _match_systems(table: Table, cells: Cells, benchmark: SystemBenchmark) -> In
     found = []
     unknown: dict[str, int] = {}
     for code, name in enumerate(names):
-        if (at := index.find(name)) < 0 and (loose := index.find_loosely(name)) not in exact and loose >= 0:
+        at, loose = index.find(name), index.find_loosely(name)
+        if at < 0 and loose >= 0 and loose not in exact:
             at = loose
             table.findings.notes.append(f"Took {quoted(name)} to be {quoted(index.names[at])}.")
         found.append(at)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from evaluator.errors import InputError
-from evaluator.names import quoted
+from evaluator.core.errors import InputError
+from evaluator.core.names import quoted
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, is_index
 from evaluator.reading.table import TEXT, Column
-from evaluator.settings import EvaluatorSettings
 from evaluator.stats.arrays import Ints
 
 BESIDE_SYSTEMS = ("instruction_id", "judge", "realization", "judge_prompt", "instruction", "source")
@@ -43,9 +43,9 @@ def long_cells(fields: Fields, value: str, limits: EvaluatorSettings) -> Cells:
     if identifier is None or fields.has("system") or fields.has(value) or len(systems) < 3:
         raise fields.lacks("instruction_id", "system", value)
     if len(systems) * len(table) > limits.max_rows:
-        raise limits.past("max_rows", "Counted as one row a cell, the file")
+        raise limits.over_limit("max_rows", "Counted as one row a cell, the file")
     if len(systems) > limits.max_systems:
-        raise limits.past("max_systems", "The file")
+        raise limits.over_limit("max_systems", "The file")
     columns = [table.column(header) for header in systems]
     if len(labels) > 1 and not fields.has("instruction_id") and any(table.column(labels[1]).distinct()):
         raise InputError("Several columns have no header. Name the one with the ids instruction_id.")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from evaluator.errors import InputError
-from evaluator.names import clean, letters_and_digits, listed, quoted
+from evaluator.core.errors import InputError
+from evaluator.core.names import clean, letters_and_digits, listed, quoted
 from evaluator.reading.table import Column, Table
 
 # A field's own name wins over its synonyms, and they over its last resorts, where | separates better from worse.

@@ -1,53 +1,45 @@
-"""Finds a text file's encoding."""
+"""Bytes to text."""
 
 import codecs
 from pathlib import Path
+from typing import TextIO
 
-import charset_normalizer
+import chardet
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
+from evaluator.core.names import quoted
 
-BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-CODE_PAGES = ["cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "cp950"]
-
-
-def detect_encoding(path: Path) -> tuple[str, bool]:
-    """The encoding, and whether it is a guess."""
-    with path.open("rb") as file:
-        head = file.read(4096)
-        for mark, encoding in BYTE_ORDER_MARKS:
-            if head.startswith(mark):
-                return encoding, False
-        if b"\0" in head:
-            even, odd = head[0::2].count(0), head[1::2].count(0)
-            if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 20:
-                return ("utf-16-le" if odd > even else "utf-16-be"), False
-            raise InputError("This is not a table. Save it as CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
-        file.seek(0)
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        while block := file.read(1 << 20):
-            try:
-                decoder.decode(block)
-            except UnicodeDecodeError:
-                lines = [line for line in block.splitlines() if not line.isascii()][:200]
-                # Any code page would garble all the sound text for the sake of a few stray bytes.
-                if sum("\ufffd" not in line.decode(errors="replace") for line in lines) >= len(lines) / 2:
-                    raise
-                return _code_page(b"\n".join(lines)), True
-    return "utf-8", False
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# With cp1250 among these, a few French accents pass for Polish.
+CODE_PAGES = ("cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950")
+SAMPLE_BYTES = 16_000_000
+NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 
 
-def _code_page(sample: bytes) -> str:
-    # Detectors misjudge a few accents among ASCII, which is Western text nearly always. Other scripts come in runs.
-    high = [byte > 127 for byte in sample]
-    in_runs = sum(all(high[at : at + 3]) for at in range(len(high) - 2))
-    if in_runs < sum(high) / 4 and "\ufffd" not in sample.decode("cp1252", "replace"):
-        return "cp1252"
-    match = charset_normalizer.from_bytes(sample, cp_isolation=CODE_PAGES).best()
-    return match.encoding if match else "latin-1"
+def open_text(path: Path, encoding: str | None, notes: list[str]) -> TextIO:
+    """Opens a file in the given encoding, or else in the detected one."""
+    if not encoding:
+        with path.open("rb") as file:
+            sample = file.read(SAMPLE_BYTES + 1)  # one more tells chardet that the file goes on
+        found = chardet.detect(
+            sample, max_bytes=SAMPLE_BYTES, include_encodings=UNICODE + CODE_PAGES, compat_names=False
+        )
+        encoding = found["encoding"]
+        if encoding is None:
+            raise InputError("This is not a table or text. Save it as CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
+        if encoding not in UNICODE:
+            notes.append(f"The file is not UTF-8, and was read as {encoding}. If names look wrong, set --encoding.")
+    # utf-8-sig reads both of these, and drops a byte order mark.
+    return path.open(encoding="utf-8-sig" if codec_name(encoding) in ("ascii", "utf-8") else encoding)
+
+
+def codec_name(encoding: str) -> str:
+    """Python's name for an encoding. Refuses one that no text file has."""
+    try:
+        "a".encode(encoding)
+        name = codecs.lookup(encoding).name
+    except (LookupError, ValueError):
+        name = None
+    if name is None or name in NOT_FOR_FILES:
+        raise InputError(f"{quoted(encoding)} is not a known encoding. Give one such as utf-8, cp1250 or shift_jis.")
+    return name

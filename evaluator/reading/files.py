@@ -10,14 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
+from evaluator.core.settings import MEGABYTE, EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
-from evaluator.reading.encoding import detect_encoding
-from evaluator.reading.grids import delimited_parts, sheet_parts
+from evaluator.reading.delimited import delimited_parts
+from evaluator.reading.encoding import codec_name, open_text
 from evaluator.reading.json_records import json_parts
+from evaluator.reading.sheets import sheet_parts
 from evaluator.reading.table import (
-    CELLS_A_ROW,
-    MOST_COLUMNS,
+    CELLS_PER_ROW,
+    MAX_COLUMNS,
     Findings,
     Part,
     Table,
@@ -26,10 +28,9 @@ from evaluator.reading.table import (
     check_cells,
     too_many_columns,
 )
-from evaluator.reading.unpacking import Member, Unpacker
-from evaluator.settings import MEGABYTE, EvaluatorSettings
+from evaluator.reading.unpacking import Unpacker
 
-Source = Path | pd.DataFrame
+TableSource = Path | pd.DataFrame
 
 # Past any comment or Markdown fence, so that such a line is named as the fault.
 JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\n\s*)*(\{\s*["}\']|\[\s*([\[{\]]|$))')
@@ -37,25 +38,31 @@ JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\n\s*)*(\{\s*["}\']|\[\s*([\[{\]]|
 FLAT_RECORD = re.compile(r'\s*\[\s*\{\s*("\w+")(?:"(?:[^"\\]|\\.)*"|[^"{}\[])*(?P<between>\}\s*,\s*\{\s*\1)')
 
 
-def read_table(source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary | None = None) -> Table:
+def read_table(
+    source: TableSource, limits: EvaluatorSettings, vocabulary: Vocabulary | None = None, encoding: str | None = None
+) -> Table:
     findings = Findings()
     vocabulary = vocabulary or Vocabulary()
-    parts, rows, size, long = [], 0, 0, False
+    parts = []
+    rows = size = 0
+    long = False
     headers: set[str] = set()
-    for part in read_parts(source, limits, vocabulary, findings):
+    for part in read_parts(source, limits, vocabulary, findings, encoding):
         parts.append(part)
-        headers.update(new := set(part.cells.column_names) - headers)
+        new = set(part.cells.column_names) - headers
+        headers |= new
         long = long or vocabulary.names("system", new) or vocabulary.names("pair_id", new - {"id"})
-        rows, size = rows + len(part.lines), size + part.cells.nbytes
+        rows += len(part.lines)
+        size += part.cells.nbytes
         if rows > limits.max_rows:
-            raise limits.past("max_rows", "The file")
+            raise limits.over_limit("max_rows", "The file")
         check_cells(rows * len(headers), limits)
         # In a wide table nearly every cell is a score, and the limit is met long before the end.
-        if not long and rows * (len(headers) - CELLS_A_ROW) > limits.max_rows:
-            raise limits.past("max_rows", "Counted as one row a cell, the file")
+        if not long and rows * (len(headers) - CELLS_PER_ROW) > limits.max_rows:
+            raise limits.over_limit("max_rows", "Counted as one row a cell, the file")
         if size > limits.max_unpacked_mb * MEGABYTE:
-            raise limits.past("max_unpacked_mb", "Unpacked, the file")
-        if len(headers) > MOST_COLUMNS:
+            raise limits.over_limit("max_unpacked_mb", "Unpacked, the file")
+        if len(headers) > MAX_COLUMNS:
             raise too_many_columns()
     if not rows:
         findings.raise_problems()
@@ -64,9 +71,14 @@ def read_table(source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary
 
 
 def read_parts(
-    source: Source, limits: EvaluatorSettings, vocabulary: Vocabulary, findings: Findings
+    source: TableSource,
+    limits: EvaluatorSettings,
+    vocabulary: Vocabulary,
+    findings: Findings,
+    encoding: str | None = None,
 ) -> Generator[Part]:
     """The table a piece at a time, for a reader that keeps only totals."""
+    encoding = codec_name(encoding) if encoding else None
     if isinstance(source, pd.DataFrame):
         yield _frame_part(source)
         return
@@ -74,66 +86,60 @@ def read_parts(
         raise InputError(f"{source} is {'a folder, not a file' if source.is_dir() else 'not there'}. Check the path.")
     try:
         for member in Unpacker(limits).members(source, source.name):
-            for part in _member_parts(member, limits, vocabulary, findings):
+            if member.kind == "parquet":
+                parts = _parquet_parts(member.path, limits)
+            elif member.kind == "xlsx":
+                parts = sheet_parts(member.path, limits, vocabulary, findings)
+            else:
+                parts = _text_parts(member.path, limits, vocabulary, findings, encoding)
+            for part in parts:
                 yield dataclasses.replace(part, file=member.name)
     except InputError:
         raise
     except PermissionError:
         raise InputError(f"{source} may not be read. Check its permissions.") from None
     except UnicodeError:
-        raise InputError("The text is damaged, or mixes encodings. Save the file again as UTF-8.") from None
+        raise InputError("The text is damaged, or mixes encodings. Save it as UTF-8, or set --encoding.") from None
     except Exception as error:  # the zip, gzip, Parquet and xlsx libraries raise dozens of types on damaged bytes
         raise InputError(f"The file is damaged or cut short ({type(error).__name__}). Save it again.") from error
 
 
-def _member_parts(
-    member: Member, limits: EvaluatorSettings, vocabulary: Vocabulary, findings: Findings
+def _text_parts(
+    path: Path, limits: EvaluatorSettings, vocabulary: Vocabulary, findings: Findings, encoding: str | None
 ) -> Iterator[Part]:
-    if member.kind == "parquet":
-        yield from _parquet_parts(member.path, limits)
-    elif member.kind == "xlsx":
-        yield from sheet_parts(member.path, limits, vocabulary, findings)
-    else:
-        encoding, guessed = detect_encoding(member.path)
-        if guessed:
-            findings.notes.append(f"The file is not UTF-8, and was read as {encoding}. Check any accented names.")
-        with member.path.open(encoding=encoding) as file:
-            is_json = JSON_START.match(start := file.read(4096)) is not None
-            file.seek(0)
-            _check_row_count(member.path, _record_separator(start) if is_json else None, limits)
-            yield from json_parts(file, findings) if is_json else delimited_parts(file, vocabulary, findings)
+    with open_text(path, encoding, findings.notes) as file:
+        start = file.read(4096)
+        file.seek(0)
+        if JSON_START.match(start):
+            record = FLAT_RECORD.match(start)
+            _check_row_count(path, record["between"].encode() if record else b"\n{", limits)
+            yield from json_parts(file, findings)
+        else:
+            _check_row_count(path, b"\n", limits)
+            yield from delimited_parts(file, vocabulary, findings)
 
 
-def _record_separator(start: str) -> bytes:
-    """What stands between two records of a JSON file, and inside none."""
-    found = FLAT_RECORD.match(start)
-    return found["between"].encode() if found else b"\n{"
-
-
-def _check_row_count(path: Path, separator: bytes | None, limits: EvaluatorSettings) -> None:
-    """Refuses too many rows before any is parsed, where they can surely be counted. By default, a row is a line."""
+def _check_row_count(path: Path, separator: bytes, limits: EvaluatorSettings) -> None:
+    """Refuses too many rows before any is parsed, by counting what stands between them."""
     if path.stat().st_size < limits.max_rows:
         return
-    lines = 0
+    rows = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):
-            if separator:
-                lines += block.count(separator)
-            elif b'"' not in block or not any(line.count(b'"') % 2 for line in block.split(b"\n")[1:-1]):
-                lines += block.count(b"\n")
-            else:
+            if separator == b"\n" and b'"' in block:  # a quoted value may hold line breaks
                 return
-            if lines > limits.max_rows + 100:
-                raise limits.past("max_rows", "The file")
+            rows += block.count(separator)
+            if rows > limits.max_rows + 100:
+                raise limits.over_limit("max_rows", "The file")
 
 
 def _parquet_parts(path: Path, limits: EvaluatorSettings) -> Iterator[Part]:
     metadata = pq.read_metadata(path)
     if metadata.num_rows > limits.max_rows:
-        raise limits.past("max_rows", "The file")
+        raise limits.over_limit("max_rows", "The file")
     size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     if size > limits.max_unpacked_mb * MEGABYTE:
-        raise limits.past("max_unpacked_mb", "Unpacked, the file")
+        raise limits.over_limit("max_unpacked_mb", "Unpacked, the file")
     schema = metadata.schema.to_arrow_schema()
     flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
     check_cells(metadata.num_rows * len(flat), limits)

@@ -8,18 +8,14 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from evaluator.errors import InputError
-from evaluator.names import quoted
-from evaluator.reading.released import Flattener
-from evaluator.reading.table import MOST_COLUMNS, Findings, Part, cell_text, cells_of
+from evaluator.core.errors import InputError
+from evaluator.core.names import quoted
+from evaluator.reading.released import Flattener, Record
+from evaluator.reading.table import MAX_COLUMNS, PART_CELLS, PART_CHARACTERS, Findings, Part, cell_text, cells_of
 
-LONGEST_RECORD = 16_000_000
+MAX_RECORD_LENGTH = 16_000_000
 BLOCK = 1_000_000
-PART_ROWS = 20_000
-PART_CHARACTERS = 8_000_000
 BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1a]*")
-
-Record = dict[str, Any]
 
 
 def json_parts(file: TextIO, findings: Findings) -> Iterator[Part]:
@@ -46,7 +42,7 @@ def json_parts(file: TextIO, findings: Findings) -> Iterator[Part]:
             lines.append(line)
             rows.append(row)
             keys.update(dict.fromkeys(row))
-        if len(rows) * max(len(keys), 5) >= 5 * PART_ROWS or stream.consumed - started >= PART_CHARACTERS:
+        if len(rows) * max(len(keys), 5) >= PART_CELLS or stream.consumed - started >= PART_CHARACTERS:
             yield _part(rows, list(keys), lines, unit)
             lines, rows, keys, started = [], [], {}, stream.consumed
     if rows:
@@ -55,7 +51,7 @@ def json_parts(file: TextIO, findings: Findings) -> Iterator[Part]:
 
 
 def _part(rows: list[Record], keys: list[str], lines: list[int], unit: str) -> Part:
-    keys = keys[: MOST_COLUMNS + 1]
+    keys = keys[: MAX_COLUMNS + 1]
     return Part(cells_of(keys, ([cell_text(row.get(key)) for row in rows] for key in keys)), np.array(lines), unit)
 
 
@@ -112,7 +108,8 @@ class _Stream:
 
     def values(self) -> Iterator[tuple[int, object]]:
         self.is_array = unclosed = self._peek() == "["
-        self._advance(self._at + self.is_array)
+        if self.is_array:
+            self._advance(self._at + 1)
         broken: list[int] = []
         while (character := self._peek()) and len(broken) <= 1000:
             if unclosed and character == "]":
@@ -160,9 +157,9 @@ class _Stream:
 
     def _fill(self) -> bool:
         pending = len(self._text) - self._at
-        if pending >= LONGEST_RECORD:
+        if pending >= MAX_RECORD_LENGTH:
             raise InputError(
-                f"line {self._line}: one JSON value is over {LONGEST_RECORD:,} characters long. "
+                f"line {self._line}: one JSON value is over {MAX_RECORD_LENGTH:,} characters long. "
                 "Save the table as JSON Lines, or as a plain array of records."
             )
         if block := self._file.read(max(BLOCK, pending)):

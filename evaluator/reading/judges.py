@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from evaluator.errors import InputError
-from evaluator.names import LONGEST_NAME, NameIndex, clean, counted, fold, listed, quoted
+from evaluator.core.errors import InputError
+from evaluator.core.names import MAX_NAME_LENGTH, NameIndex, clean, counted, fold, listed, quoted
+from evaluator.core.realizations import realization_named
+from evaluator.core.scores import Cause, Judge
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.table import NESTED, Column, Table
 from evaluator.reading.values import NumberReader
-from evaluator.realizations import realization_named
-from evaluator.scores import Cause, Judge
-from evaluator.settings import EvaluatorSettings
 from evaluator.stats.arrays import Bools, Floats, Ints
 
 
@@ -28,6 +28,7 @@ class ReadOptions:
     realization: str | None = None
     lower_is_better: bool = False
     check_range: bool = True
+    encoding: str | None = None
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
 
@@ -52,7 +53,7 @@ def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings
         if (column := fields.get(name)) is None:
             return np.zeros(len(fields.table), np.int64), [default]
         if len(column.texts) > 20 * limits.max_judges:
-            raise limits.past("max_judges", "The file")
+            raise limits.over_limit("max_judges", "The file")
         require_flat(fields.table, column, name)
         codes, texts = spellings(column)
         texts = [tidy(text) or "" for text in texts]
@@ -70,15 +71,15 @@ def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
     if len(distinct) > limits.max_judges:
-        raise limits.past("max_judges", "The file")
+        raise limits.over_limit("max_judges", "The file")
     prompts = fields.get("judge_prompt")
     judges = []
     for key, rows in zip(distinct.tolist(), np.split(order, starts[1:]), strict=True):
         model, way = names[key // len(ways)], ways[key % len(ways)]
         name = clean((options.name if len(names) == 1 else None) or model or options.fallback_name)
         prompt = clean(prompts[rows[0]]) if prompts else ""
-        if len(longest := max(name, model, way, prompt, key=len)) > LONGEST_NAME:
-            raise InputError(f"{quoted(longest)} is over {LONGEST_NAME} characters long. Shorten it.")
+        if len(longest := max(name, model, way, prompt, key=len)) > MAX_NAME_LENGTH:
+            raise InputError(f"{quoted(longest)} is over {MAX_NAME_LENGTH} characters long. Shorten it.")
         judges.append((Judge(name=name, model=model or None, realization=way or None, prompt=prompt or None), rows))
     return sorted(judges, key=lambda found: found[0].label)
 

@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evaluator.errors import InputError
-from evaluator.names import clean
-from evaluator.settings import EvaluatorSettings
+from evaluator.core.errors import InputError
+from evaluator.core.names import clean
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.stats.arrays import Ints
 
 EXAMPLES = 10
-MOST_COLUMNS = 5000
-CELLS_A_ROW = 12  # the limit on rows also bounds cells, at this many for each row allowed
+MAX_COLUMNS = 5000
+CELLS_PER_ROW = 12  # the limit on rows also bounds cells, at this many for each row allowed
+PART_CELLS = 100_000
+PART_CHARACTERS = 8_000_000
 NESTED = "(nested value)"
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
@@ -116,6 +118,8 @@ def text_array(values: Sequence[str] | pa.Array) -> pa.Array:
             return pa.array(values, pa.string()).dictionary_encode()
         except UnicodeEncodeError:  # JSON can spell half of a surrogate pair
             return text_array([value.encode(errors="replace").decode() for value in values])
+    if values.type == TEXT and not values.null_count:
+        return values
     if pa.types.is_dictionary(values.type):
         texts = pa.concat_arrays([values.dictionary.cast(pa.string()), pa.array([""])])
         return pa.DictionaryArray.from_arrays(pc.fill_null(values.indices.cast(pa.int32()), len(texts) - 1), texts)
@@ -123,17 +127,19 @@ def text_array(values: Sequence[str] | pa.Array) -> pa.Array:
 
 
 def too_many_columns() -> InputError:
-    return InputError(f"The file has over {MOST_COLUMNS:,} columns. Save it with one row per score.")
+    return InputError(f"The file has over {MAX_COLUMNS:,} columns. Save it with one row per score.")
 
 
 def check_cells(cells: int, limits: EvaluatorSettings) -> None:
-    if cells > CELLS_A_ROW * limits.max_rows:
-        raise limits.past("max_rows", f"Counted as one row for every {CELLS_A_ROW} cells, used or not, the file")
+    if cells > CELLS_PER_ROW * limits.max_rows:
+        raise limits.over_limit(
+            "max_rows", f"Counted as one row for every {CELLS_PER_ROW} cells, used or not, the file"
+        )
 
 
 def cells_of(headers: Sequence[str], columns: Iterable[Sequence[str] | pa.Array]) -> pa.Table:
     """A repeated header gets a trailing space per repeat, so that it stays visible as a repeat."""
-    if len(headers) > MOST_COLUMNS:
+    if len(headers) > MAX_COLUMNS:
         raise too_many_columns()
     unique: dict[str, pa.Array] = {}
     for header, column in zip(headers, columns, strict=True):

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from evaluator.errors import InputError
-from evaluator.settings import MEGABYTE, EvaluatorSettings
+from evaluator.core.errors import InputError
+from evaluator.core.settings import MEGABYTE, EvaluatorSettings
 
-MOST_MEMBERS = 2000
-DEEPEST = 2
+MAX_MEMBERS = 2000
+MAX_DEPTH = 2
 NOT_DATA = {".md", ".pdf", ".png", ".jpg", ".html", ".py", ".yaml", ".yml", ".log"}
 
 
@@ -51,8 +51,8 @@ class Unpacker:
             entries = archive.infolist()
             if sum(entry.file_size for entry in entries) > self._allowance:
                 raise self._too_large()
-            if len(entries) > MOST_MEMBERS:
-                raise InputError(f"The archive holds over {MOST_MEMBERS:,} files. Join them into fewer.")
+            if len(entries) > MAX_MEMBERS:
+                raise InputError(f"The archive holds over {MAX_MEMBERS:,} files. Join them into fewer.")
             if "xl/workbook.xml" in archive.namelist():
                 self._spend(sum(entry.file_size for entry in entries))
                 yield Member(name, path, "xlsx")
@@ -66,7 +66,7 @@ class Unpacker:
                     yield from self._inside(stream, entry.filename, depth)
 
     def _inside(self, stream: IO[bytes], name: str, depth: int) -> Iterator[Member]:
-        if depth >= DEEPEST:
+        if depth >= MAX_DEPTH:
             raise InputError("The file is compressed more than twice over. Unpack it first.")
         folder = Path(tempfile.mkdtemp(prefix="judgeboard-"))
         try:
@@ -84,7 +84,7 @@ class Unpacker:
             raise self._too_large()
 
     def _too_large(self) -> InputError:
-        return self._limits.past("max_unpacked_mb", "Unpacked, the file")
+        return self._limits.over_limit("max_unpacked_mb", "Unpacked, the file")
 
 
 def _is_data(entry: zipfile.ZipInfo) -> bool:

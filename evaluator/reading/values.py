@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evaluator.names import fold, quoted
+from evaluator.core.names import fold, quoted
 from evaluator.reading.table import Column, Findings
 from evaluator.stats.arrays import Bools, Floats, Ints
 
@@ -16,7 +16,7 @@ BLANKS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "<na>
 LIKERT = {"very bad": 1, "bad": 2, "mediocre": 3, "good": 4, "very good": 5}
 YES_NO = {"true": 1, "yes": 1, "false": 0, "no": 0}
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?$"
-LARGEST = 1e100
+MAX_MAGNITUDE = 1e100
 
 
 def is_blank(text: str) -> bool:
@@ -88,7 +88,7 @@ class NumberReader:
 
         accepted = "a number, a Likert word or a verdict such as A>B" if words else "a number"
         report(unreadable[column.codes], f"is not {accepted}. Correct it, or leave it blank.")
-        infinite = np.abs(numbers) > LARGEST
+        infinite = np.abs(numbers) > MAX_MAGNITUDE
         report(infinite[column.codes], "is infinite or too large. Give a finite one, or leave it blank.")
         if scales:
             off_scale = _off_scale(column.codes, np.where(infinite, np.nan, figures), scales, judges)

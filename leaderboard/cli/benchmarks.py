@@ -26,7 +26,8 @@ def export(name: Annotated[str, Argument(metavar="NAME|DIR")], out: Out) -> None
     """Write the texts to judge, to score with your own tools."""
     track = open_track(name, EvaluatorSettings.load())
     check_output(out)
-    write_table(texts := track.benchmark.export(), out)
+    texts = track.benchmark.export()
+    write_table(texts, out)
     print(f"Wrote {len(texts):,} rows to {out}")
 
 
@@ -50,6 +51,7 @@ def create(
         str | None, Option(help="The system that anchor judges compare with. Default: the middle one.")
     ] = None,
     column: options.Columns = None,
+    encoding: options.Encoding = None,
     criterion: Annotated[
         str | None, Option(metavar="TEXT", help="What people rated. A judge's prompt is told to rate the same.")
     ] = None,
@@ -76,6 +78,7 @@ def create(
         title=title,
         anchor=anchor,
         hard_english=hard_english,
+        encoding=encoding,
         about=validated(About, about | {"share_texts": share_texts}),
     )
     print(*notes, f"Use it with --benchmark {folder}", sep="\n")
@@ -84,7 +87,9 @@ def create(
 @app.command()
 def features(out: Out) -> None:
     """Recompute the lengths and Markdown counts that arena-hard ships, from the upstream answers."""
-    track = open_track("arena-hard", settings := EvaluatorSettings.load())
+    settings = EvaluatorSettings.load()
+    track = open_track("arena-hard", settings)
     check_output(out)
-    write_table(counts := ArenaHard().texts(list(track.files.template()["system"].unique()), settings).features(), out)
+    counts = ArenaHard().texts(list(track.files.template()["system"].unique()), settings).features()
+    write_table(counts, out)
     print(f"Wrote {len(counts):,} rows to {out}")

@@ -28,12 +28,14 @@ def evaluate(
     realization: options.Declared = None,
     lower_is_better: options.LowerIsBetter = False,
     column: options.Columns = None,
+    encoding: options.Encoding = None,
     instance_scores: Annotated[
         Path | None, Option(help="Models and their scores on another benchmark, to plot in the report.")
     ] = None,
 ) -> None:
     """Check and score files on this machine."""
-    track = open_track(benchmark, settings := EvaluatorSettings.load())
+    settings = EvaluatorSettings.load()
+    track = open_track(benchmark, settings)
     if report:
         check_output(report, (".html",))
     elif instance_scores:
@@ -43,7 +45,11 @@ def evaluate(
     for note in notes:
         warn(f"{instance_scores}: {note}")
     reading = ReadOptions(
-        name=name, realization=realization, lower_is_better=lower_is_better, vocabulary=Vocabulary.parse(column or [])
+        name=name,
+        realization=realization,
+        lower_is_better=lower_is_better,
+        encoding=encoding,
+        vocabulary=Vocabulary.parse(column or []),
     )
     results = measure_all(track, read_scores(track, files, reading), diagnose=report is not None)
     print_results(track, results, as_json=as_json)

@@ -16,6 +16,9 @@ ScoreFiles = Annotated[list[Path], Argument(help="Score files, each with one jud
 Columns = Annotated[
     list[str] | None, Option(metavar="FIELD=HEADER", help="Reads a column that is not recognised. Repeatable.")
 ]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The encoding of text files, such as cp1250. Default: detected.")
+]
 Declared = Annotated[str | None, Option(help="How the judge was asked; its scores are checked against that range.")]
 LowerIsBetter = Annotated[bool, Option("--lower-is-better", help="Flips the scale.")]
 AsJson = Annotated[bool, Option("--json", help="Prints JSON.")]

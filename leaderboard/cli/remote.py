@@ -12,7 +12,6 @@ from leaderboard.cli import options
 from submissions.state.errors import UnavailableError
 from submissions.state.submission import NOT_SAFE_YET, REACHED_HUB
 
-NOT_IN_THE_FORM = ("file", "server", "token", "send_hub_token", "as_json")
 SendHubToken = Annotated[
     bool, Option("--send-hub-token", help="Signs in with your Hub token on a board that is not at hf.space.")
 ]
@@ -51,13 +50,8 @@ def call(
 
 def print_status(status: dict[str, Any]) -> None:
     on_hub = REACHED_HUB[status["reached_hub"]]
-    print(
-        *filter(
-            None,
-            (f"{status['name']}: {status['status']}", status["reason"], status["progress"], status["trial"], on_hub),
-        ),
-        sep="\n",
-    )
+    lines = (f"{status['name']}: {status['status']}", status["reason"], status["progress"], status["trial"], on_hub)
+    print("\n".join(line for line in lines if line))
 
 
 def submit(
@@ -68,6 +62,7 @@ def submit(
     realization: options.Declared = None,
     lower_is_better: options.LowerIsBetter = False,
     column: options.Columns = None,
+    encoding: options.Encoding = None,
     model_id: Annotated[str | None, Option(help="The model, to link its rows across realizations and tracks.")] = None,
     own_system: Annotated[str | None, Option(help="The benchmark's system that is the same model.")] = None,
     link: Annotated[str | None, Option(help="The model's page.")] = None,
@@ -83,7 +78,23 @@ def submit(
     as_json: options.AsJson = False,
 ) -> None:
     """Send a score file to a board. Published scores stay in its dataset's history, even once withdrawn."""
-    form = {field: value for field, value in locals().items() if value is not None and field not in NOT_IN_THE_FORM}
+    fields = {
+        "name": name,
+        "benchmark": benchmark,
+        "realization": realization,
+        "lower_is_better": lower_is_better,
+        "column": column,
+        "encoding": encoding,
+        "model_id": model_id,
+        "own_system": own_system,
+        "link": link,
+        "size": size,
+        "open_weights": open_weights,
+        "licence": licence,
+        "note": note,
+        "replaces": replaces,
+    }
+    form = {field: value for field, value in fields.items() if value is not None}
     receipt = call(
         server, "POST", "submissions", token, send_hub_token, data=form, files={"file": ("scores", file.read_bytes())}
     )

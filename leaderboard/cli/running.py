@@ -19,6 +19,7 @@ from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
 from evaluator.pairs.questions import read_questions
 from evaluator.reading.columns import Vocabulary
+from evaluator.reading.encoding import open_text
 from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
 from leaderboard.cli import options
 from leaderboard.cli.terminal import check_output, print_results, warn, watching, write_table
@@ -58,6 +59,18 @@ def _resumable() -> Iterator[Watcher]:
             signal.signal(number, handler)
 
 
+def _read_template(path: Path, encoding: str | None) -> str:
+    notes: list[str] = []
+    try:
+        with open_text(path, encoding, notes) as file:
+            template = file.read()
+    except UnicodeError:
+        raise InputError(f"{path} is damaged, or in another encoding. Save it as UTF-8, or set --encoding.") from None
+    for note in notes:
+        warn(f"{path}: {note}")
+    return template
+
+
 def run(
     model: Annotated[
         str, Option(help="The server's name for the model; without --base-url, a reward model to load here.")
@@ -77,6 +90,7 @@ def run(
     template: Annotated[
         Path | None, Option(metavar="FILE", help="Your own prompt, with {instruction} and {response}.")
     ] = None,
+    encoding: options.Encoding = None,
     temperature: float = 0,
     max_tokens: MaxTokens = None,
     reasoning_effort: Annotated[str | None, Option(help="For a reasoning model: low, medium or high.")] = None,
@@ -88,11 +102,25 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Have a model judge a benchmark, and write its scores. Repeat the command to resume."""
-    given = {name: value for name, value in locals().items() if name in JudgeConfig.model_fields}
-    config = validated(
-        JudgeConfig, given | {"template": template and template.read_text("utf-8-sig", errors="replace")}
-    )
-    track, key = open_track(benchmark, EvaluatorSettings.load()), options.key_from(api_key_env)
+    given = {
+        "model": model,
+        "realization": realization,
+        "base_url": base_url,
+        "instructions": instructions,
+        "concurrency": concurrency,
+        "template": _read_template(template, encoding) if template else None,
+        "temperature": temperature,
+        "max_tokens": max_tokens,
+        "reasoning_effort": reasoning_effort,
+        "reward_server": reward_server,
+        "token_budget": token_budget,
+        "input_price": input_price,
+        "output_price": output_price,
+        "timeout": timeout,
+    }
+    config = validated(JudgeConfig, given)
+    track = open_track(benchmark, EvaluatorSettings.load())
+    key = options.key_from(api_key_env)
     check_output(out)
     run_file = out.with_name(f"{out.name}.run.sqlite")
     if out.exists() and out.stat().st_size and not run_file.exists():
@@ -128,31 +156,29 @@ def build(
     token_budget: TokenBudget = None,
     name: options.BenchmarkName = None,
     column: options.Columns = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Turn questions with known answers into pairs of a right and a wrong response. Repeat the command to resume."""
     from evaluator.pairs.build import Model, build_pairs
 
     def model_at(url: str | None, called: str | None, key: str, sampling: float) -> Model | None:
-        if called and not url:
+        if not called:
+            return None
+        if not url:
             raise InputError(f"Give the base URL of {called}'s server.")
         limits = {"max_tokens": max_tokens, "concurrency": concurrency, "token_budget": token_budget}
-        return (
-            Model(validated(Endpoint, {"base_url": url, "model": called, "temperature": sampling} | limits), key)
-            if called
-            else None
-        )
+        endpoint = validated(Endpoint, {"base_url": url, "model": called, "temperature": sampling} | limits)
+        return Model(endpoint, key)
 
     key = options.key_from(api_key_env)
-    # The solver's key goes only to the solver's server.
-    checker_key = (
-        options.key_from(checker_key_env) if checker_key_env else key if checker_base_url in (None, base_url) else ""
-    )
-    solver, checker = (
-        model_at(base_url, model, key, temperature),
-        model_at(checker_base_url or base_url, checker_model, checker_key, 0),
-    )
+    if checker_key_env:
+        checker_key = options.key_from(checker_key_env)
+    else:  # the solver's key goes only to the solver's server
+        checker_key = key if checker_base_url in (None, base_url) else ""
+    solver = model_at(base_url, model, key, temperature)
+    checker = model_at(checker_base_url or base_url, checker_model, checker_key, 0)
     notes: list[str] = []
-    asked = read_questions(questions, EvaluatorSettings.load(), Vocabulary.parse(column or []), notes)
+    asked = read_questions(questions, EvaluatorSettings.load(), Vocabulary.parse(column or []), notes, encoding)
     for note in notes:
         warn(note)
     with _resumable() as watcher:

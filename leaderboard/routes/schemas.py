@@ -71,6 +71,7 @@ class FileForm(Details, frozen=True):
     realization: str | None = Field(default=None, max_length=120)
     lower_is_better: bool = False
     column: list[str] = Field(default=[], description="FIELD=HEADER, for a column that is not recognised.")
+    encoding: str | None = Field(default=None, max_length=120, description="Such as cp1250. Default: detected.")
     replaces: str | None = Field(default=None, description="The id of your submission that this one replaces.")
 
 

@@ -52,7 +52,10 @@ def submission_routes(home: Home) -> APIRouter:
     ) -> ReceiptBody:
         """Checks a score file, stores it and queues it."""
         options = ReadOptions(
-            realization=form.realization, lower_is_better=form.lower_is_better, vocabulary=Vocabulary.parse(form.column)
+            realization=form.realization,
+            lower_is_better=form.lower_is_better,
+            encoding=form.encoding,
+            vocabulary=Vocabulary.parse(form.column),
         )
         with on_disk(form.file) as path:
             receipt = accept.accept_file(

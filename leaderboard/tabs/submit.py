@@ -37,17 +37,13 @@ class SubmitTab:
                 with gr.Tab("Score file"):
                     file_fields = self._file_fields()
                     with gr.Row():
-                        check, send_file = (
-                            gr.Button("Check without submitting"),
-                            gr.Button("Submit file", variant="primary"),
-                        )
+                        check = gr.Button("Check without submitting")
+                        send_file = gr.Button("Submit file", variant="primary")
                 with gr.Tab("Model endpoint"):
                     endpoint_fields = self._endpoint_fields()
                     with gr.Row():
-                        trial, send_endpoint = (
-                            gr.Button("Try a few calls"),
-                            gr.Button("Submit endpoint", variant="primary"),
-                        )
+                        trial = gr.Button("Try a few calls")
+                        send_endpoint = gr.Button("Submit endpoint", variant="primary")
             with gr.Column(scale=2, min_width=300):
                 result = html()
                 shared = self._shared_fields()
@@ -65,7 +61,6 @@ class SubmitTab:
         guide = html(self.file_help(self._benchmarks[0][1]))
         self._benchmark.change(self.file_help, self._benchmark, guide, show_progress="hidden", api_visibility="private")
         self._file = gr.File(label="Score file", height=130)
-        _refuse_urls(self._file)
         with gr.Accordion("How to read the file", open=False):
             choices = [("Not declared", ""), *((name, name) for name in REALIZATIONS)]
             self._declared = gr.Dropdown(
@@ -77,7 +72,11 @@ class SubmitTab:
                 info="For headers that are not recognised, one a line, as in score=points.",
                 lines=2,
             )
-        return {self._file_name, self._benchmark, self._file, self._declared, self._flipped, self._columns}
+            self._encoding = gr.Textbox(
+                label="Encoding", info="If names are misread. For example, cp1250.", placeholder="Detected", max_lines=1
+            )
+        reading = {self._declared, self._flipped, self._columns, self._encoding}
+        return {self._file_name, self._benchmark, self._file, *reading}
 
     def _endpoint_fields(self) -> set[gr.components.Component]:
         def box(label: str, info: str | None = None, placeholder: str | None = None) -> gr.Textbox:
@@ -154,14 +153,10 @@ class SubmitTab:
         for scores in judges[:MAX_CHECKED]:
             result = track.measurer.measure(scores, diagnose=False)
             figure = result.figures[track.metrics[0]]
-            measured = (
-                (
-                    f"{presentation.headline.lower()} {number(figure.value, presentation.form)} "
-                    f"({interval(figure, presentation.form) or 'no interval'})."
-                )
-                if figure
-                else ""
-            )
+            measured = ""
+            if figure:
+                bounds = interval(figure, presentation.form) or "no interval"
+                measured = f"{presentation.headline.lower()} {number(figure.value, presentation.form)} ({bounds})."
             lines += [
                 f"{scores.judge.label}: {measured} {result.reason or 'It covers enough for a rank.'}",
                 *scores.judge.notes,
@@ -209,9 +204,13 @@ class SubmitTab:
         if not form[self._file] or not Path(form[self._file]).is_file():
             raise InputError("Choose a score file. An upload is deleted once it is submitted, or after ten minutes.")
         vocabulary = Vocabulary.parse(filter(str.strip, text(form[self._columns]).splitlines()))
-        return Path(form[self._file]), ReadOptions(
-            realization=form[self._declared], lower_is_better=bool(form[self._flipped]), vocabulary=vocabulary
+        options = ReadOptions(
+            realization=form[self._declared],
+            lower_is_better=bool(form[self._flipped]),
+            encoding=text(form[self._encoding]),
+            vocabulary=vocabulary,
         )
+        return Path(form[self._file]), options
 
     def _details(self, form: Form, name: str) -> Details:
         return validated(
@@ -220,15 +219,3 @@ class SubmitTab:
 
     def _config(self, form: Form) -> JudgeConfig:
         return validated(JudgeConfig, {field: text(form[component]) for field, component in self._settings.items()})
-
-
-def _refuse_urls(upload: gr.File) -> None:
-    """Through its API, Gradio would download any URL that is given in place of an upload."""
-    move = upload.async_move_resource_to_block_cache
-
-    async def only_uploads(url_or_file_path: str | Path | None) -> str | None:
-        if "://" in str(url_or_file_path):
-            raise gr.Error("Upload the file itself, not a link to it.", print_exception=False)
-        return await move(url_or_file_path)
-
-    upload.async_move_resource_to_block_cache = only_uploads  # type: ignore[method-assign]
