@@ -54,9 +54,11 @@ def model_scores(results: Sequence[Result], metric: str) -> list[ModelScore]:
     ]
 
 
-def read_model_scores(source: TableSource, limits: EvaluatorSettings, notes: list[str]) -> list[ModelScore]:
+def read_model_scores(
+    source: TableSource, limits: EvaluatorSettings, notes: list[str], encoding: str | None = None
+) -> list[ModelScore]:
     """A file of models and their scores on another benchmark, whatever its headers. Adds to `notes`."""
-    table = read_table(source, limits.model_copy(update={"max_rows": 10_000, "max_unpacked_mb": 10}))
+    table = read_table(source, limits.model_copy(update={"max_rows": 10_000, "max_unpacked_mb": 10}), encoding=encoding)
     model_header, score_header = _model_and_score(table)
     if _is_number(score_header) and not model_header.isdigit():
         raise InputError("The file starts with a score, so it has no header. Add a first line such as model,score.")

@@ -41,7 +41,7 @@ def evaluate(
     elif instance_scores:
         raise InputError("--instance-scores is plotted in the report. Add --report out.html.")
     notes: list[str] = []
-    instance = read_model_scores(instance_scores, settings, notes) if instance_scores else None
+    instance = read_model_scores(instance_scores, settings, notes, encoding) if instance_scores else None
     for note in notes:
         warn(f"{instance_scores}: {note}")
     reading = ReadOptions(

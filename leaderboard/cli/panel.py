@@ -34,10 +34,11 @@ def panel(
     ] = None,
     as_json: options.AsJson = False,
     column: options.Columns = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Search for the best panel of up to five judges, or measure one of your own."""
     track = open_track(benchmark, EvaluatorSettings.load())
-    judges = read_scores(track, files, ReadOptions(vocabulary=Vocabulary.parse(column or [])))
+    judges = read_scores(track, files, ReadOptions(encoding=encoding, vocabulary=Vocabulary.parse(column or [])))
     systems = track.systems_for_panels()
     found: Panel | PanelSearch | NoPanelSearch
     if judge:

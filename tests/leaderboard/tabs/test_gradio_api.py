@@ -37,8 +37,10 @@ def test_gradios_api_is_no_way_round_sign_in_quotas_or_ownership(open_site, hub,
     def call(name, headers, **values):
         (handler,) = (each for each in config["dependencies"] if each["api_name"] == name)
         data = [values.get(fields[at]["label"], fields[at].get("value")) for at in handler["inputs"]]
-        event = site.http.post(f"/gradio_api/call/{name}", json={"data": data}, headers=headers).json()["event_id"]
-        return site.http.get(f"/gradio_api/call/{name}/{event}").text
+        reply = site.http.post(f"/gradio_api/call/{name}", json={"data": data}, headers=headers)
+        if reply.is_error:
+            return reply.text
+        return site.http.get(f"/gradio_api/call/{name}/{reply.json()['event_id']}").text
 
     def send(headers, name, path=None):
         path = path or site.http.post("/gradio_api/upload", files={"files": file_of(1).read_bytes()}).json()[0]
@@ -54,8 +56,9 @@ def test_gradios_api_is_no_way_round_sign_in_quotas_or_ownership(open_site, hub,
     assert "daily quota" in send(cookie("ada"), "second")
     assert site.post_file(file_of(1), "by cookie", cookie("ben")).status_code == 401
     server = endpoint(lambda _: {})
-    for path in (str(site.home / "board.sqlite"), server.url):
-        assert "event: error" in send(cookie("ben"), "not an upload", path)
+    assert "event: error" in send(cookie("ben"), "not an upload", str(site.home / "board.sqlite"))
+    assert "not a link" in send(cookie("ben"), "not an upload", server.url)
+    assert "not a link" in send(cookie("ben"), {"path": server.url, "meta": {"_type": "gradio.FileData"}})
     (submission,) = site.http.get("/v1/submissions").json()
     target = {"Submission id": submission["id"]}
     assert "Only its owner" in call("withdraw", cookie("ben"), **target)
