@@ -1,5 +1,7 @@
+import gc
 import json
 import os
+import re
 import socket
 import tempfile
 from contextlib import ExitStack
@@ -43,6 +45,10 @@ NO_REFERENCE_DATA = "the reference data, which may not be redistributed, is not 
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all the imported libraries again
 
 
 @pytest.hookimpl(wrapper=True)
@@ -188,7 +194,7 @@ def page(browser):
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page.route(
-        lambda url: url.startswith("http") and "//127.0.0.1:" not in url,
+        re.compile(r"^https?://(?!127\.0\.0\.1:)"),  # a function would bring every request through Python
         lambda route: (faults.append(route.request.url), route.abort()),
     )
     yield page

@@ -15,21 +15,21 @@ from aiohttp import web
 
 from evaluator import InputError, evaluate
 from evaluator.core.scores import Cause
-from evaluator.judges import runner
+from evaluator.judges import retries
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
 from tests.support import simulate
 from tests.support.endpoint import LIKERT, completion, error, stated_quality
-from tests.support.processes import judgeboard, run_command, start, wait_for
+from tests.support.processes import judgeboard, judgeboard_process, run_command, start, wait_for
 
 KEY = "sk-planted/key+0123456789"
 
 
 @pytest.fixture
 def run(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.01)
 
     def run(server, track=small, *, watcher=None, store="run", **settings):
         config = JudgeConfig(**{"base_url": server.url, "model": "m", "realization": "numeric"} | settings)
@@ -75,14 +75,11 @@ IMPLIED = {
 
 @pytest.mark.parametrize("realization", IMPLIED)
 def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, arena, endpoint, tmp_path, realization):
-    # One realization runs in full, and the others on a fifth of the instructions.
-    server, out, size = (
-        endpoint(by_length, keep=False),
-        tmp_path / "scores.parquet",
-        500 if realization == "numeric" else 100,
-    )
+    size = 500 if realization == "numeric" else 25  # one runs in full, which takes 30,000 calls
+    server, out = endpoint(by_length, keep=False), tmp_path / "scores.parquet"
     command = run_command(server, realization, out)
-    done = judgeboard(*command, "--concurrency", 32, "--instructions", size, "--json")
+    # In this process, the run would wait on the endpoint for the interpreter's lock.
+    done = judgeboard_process(*command, "--concurrency", 32, "--instructions", size, "--json")
     systems = list(arena.benchmark.gold.systems)
     found = pd.read_parquet(out).pivot(index="instruction_id", columns="system", values="score")[systems]
     lengths = arena.benchmark.features[0, pd.Index(arena.benchmark.items).get_indexer(found.index)]

@@ -147,7 +147,7 @@ def test_disagreements_quote_only_public_texts_and_escape_them(open_board, tmp_p
     create_benchmark(tmp_path / "rated", cells.assign(score=human), responses=responses)
     cells.assign(score=judged).to_csv(file := tmp_path / "scores.csv", index=False)
     api = open_board(benchmarks=[str(tmp_path / "rated")])
-    monkeypatch.setattr(type(api.board.home.track("rated")), "serves_texts", serves_texts)
+    monkeypatch.setattr(type(api.board.home.track("rated").benchmark), "serves_texts", serves_texts)
     api.submit(file, "mine")
     api.board.tick()
     page = shown(api, f"judge={api.rows('rated', q='mine')[0]['id']}")
