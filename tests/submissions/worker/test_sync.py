@@ -1,3 +1,5 @@
+"""Importing the released judges."""
+
 import io
 import json
 import zipfile
@@ -37,24 +39,26 @@ def judgment_files(arena):
     }
 
 
+@pytest.mark.heavy
 def test_sync_imports_a_file_of_justranks_size_in_under_a_gigabyte(arena, tmp_path, open_board):
     file = simulate.justrank_file(tmp_path / "mirror" / JUSTRANK.repo / "data/test-00000-of-00001.parquet", arena)
     assert len(pd.read_parquet(file)) == 1_512_000
     memory, output = peak_memory("sync", JUDGEBOARD_MIRROR=tmp_path / "mirror")
-    assert (
-        memory < 1e9 and "48 judges are imported" in output and "0.8190" in output and "no matching row" not in output
-    )
-    assert "'glm-4-air'" in output and "judgebench: FAILED" in output
-    (api := open_board()).board.load()
+    assert memory < 1e9
+    assert "48 judges are imported" in output
+    assert "0.8190" in output
+    assert "no matching row" not in output
+    assert "'glm-4-air'" in output
+    assert "judgebench: FAILED" in output
+    api = open_board()
+    api.board.load()
     assert [(row["origin"], row["ranked"]) for row in api.rows("arena-hard")] == [("imported", True)] * 48 + [
         ("baseline", False)
     ] * 3
     head = api.board.dataset.snapshot.head
     assert "already published" in judgeboard("sync", JUDGEBOARD_MIRROR=tmp_path / "mirror").stderr
-    assert (
-        api.board.dataset.refresh().head == head
-        and api.post_file(file, "as it is", benchmark="arena-hard").status_code == 202
-    )
+    assert api.board.dataset.refresh().head == head
+    assert api.post_file(file, "as it is", benchmark="arena-hard").status_code == 202
 
 
 def test_sync_imports_arena_hards_judgments_from_the_hub_though_other_sources_fail(
@@ -89,14 +93,18 @@ def test_arena_hards_judgment_files_are_a_submission_as_they_are(arena, tmp_path
         archive.extractall(tmp_path)
     (zipped,) = evaluate(tmp_path / "judgments.zip").to_dict()["judges"]
     (loose,) = json.loads(judgeboard("evaluate", *tmp_path.rglob("*.jsonl"), "--json").stdout)["judges"]
-    assert zipped["tau"] == loose["tau"] and zipped["tau"]["mean"]["value"] == pytest.approx(5 / 30**0.5)
+    assert zipped["tau"] == loose["tau"]
+    assert zipped["tau"]["mean"]["value"] == pytest.approx(5 / 30**0.5)
 
 
 def test_sync_replaces_judgebenchs_reported_twins(mirror, open_board):
     output = judgeboard("sync").stdout
-    (api := open_board()).board.load()
-    assert len(api.rows("judgebench", origin="imported")) == 5 and len(api.rows("judgebench", origin="reported")) == 28
-    assert output.count("0.6571") == 2 and len(api.rows("judgebench", origin="imported", family="reward model")) == 4
+    api = open_board()
+    api.board.load()
+    assert len(api.rows("judgebench", origin="imported")) == 5
+    assert len(api.rows("judgebench", origin="reported")) == 28
+    assert output.count("0.6571") == 2
+    assert len(api.rows("judgebench", origin="imported", family="reward model")) == 4
 
 
 @pytest.mark.parametrize(

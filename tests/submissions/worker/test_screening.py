@@ -1,7 +1,12 @@
+"""Which submissions are held, and what the operator does with them."""
+
 import numpy as np
 import pytest
 
 from evaluator.core.scores import Scores
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.sources.catalog import public_benchmarks
+from tests.submissions.helpers import csv_at
 from tests.support import simulate
 from tests.support.processes import judgeboard
 
@@ -20,6 +25,22 @@ def api(open_board, tmp_path, arena):
     return api
 
 
+def test_copies_and_blanks_are_held_but_a_high_tau_is_not(mirror, open_board, tmp_path):
+    api = open_board()
+    api.board.tick()
+    best = csv_at(api, f"/v1/judges/{api.rows('summeval')[0]['id']}/scores.csv")[["instruction_id", "system", "score"]]
+    people = public_benchmarks()["summeval"].rated_responses(EvaluatorSettings())[best.columns]
+    blanks = people.assign(score=np.where(people.index < 5, np.nan, people.index % 7))
+    receipts = {}
+    for name, frame in {"copy": best.assign(score=10 * best["score"]), "perfect": people, "blanks": blanks}.items():
+        frame.to_csv(tmp_path / "scores.csv", index=False)
+        receipts[name] = api.submit(tmp_path / "scores.csv", name, benchmark="summeval")
+    api.board.tick()
+    assert "like a copy" in api.status(receipts["copy"])["reason"]
+    assert "chosen blanks" in api.status(receipts["blanks"])["reason"]
+    assert api.status(receipts["perfect"])["status"] == "published"
+
+
 def test_48_honest_judges_pass_and_a_rescaled_copy_of_one_is_held(api, arena, tmp_path):
     # They share a good part of their noise, as real judges do.
     common = (
@@ -36,21 +57,22 @@ def test_48_honest_judges_pass_and_a_rescaled_copy_of_one_is_held(api, arena, tm
     api.board.tick()
     assert len(api.names("arena-hard")) == 48
     _, status = api.send("copy", np.exp(judges[4].values / 40) + 3)
-    assert status["status"] == "held" and "1.0000 with 'judge 4 · numeric'" in status["reason"]
+    assert status["status"] == "held"
+    assert "1.0000 with 'judge 4 · numeric'" in status["reason"]
 
 
 def test_repeating_the_gold_is_held_until_the_operator_decides(api, arena, tmp_path):
     values = np.zeros(arena.benchmark.shape) + arena.benchmark.gold.ratings
     (first, status), (second, _) = api.send("oracle", values), api.send("oracle 2", values)
-    assert "1.000, above the limit of 0.87" in status["reason"] and api.names("arena-hard") == []
-    assert api.act(first, "release").status_code == 403 and api.act(first, "retry").status_code == 409
+    assert "1.000, above the limit of 0.87" in status["reason"]
+    assert api.names("arena-hard") == []
+    assert api.act(first, "release").status_code == 403
+    assert api.act(first, "retry").status_code == 409
     assert first["id"] in judgeboard("moderate", "list").stdout
     assert "published" in judgeboard("moderate", "release", first["id"]).stdout
     judgeboard("moderate", "reject", second["id"], "--reason", "It repeats the gold.")
-    assert (
-        api.status(second)["reason"] == "Rejected by the operator. It repeats the gold."
-        and api.act(second, "retry").status_code == 409
-    )
+    assert api.status(second)["reason"] == "Rejected by the operator. It repeats the gold."
+    assert api.act(second, "retry").status_code == 409
     judgeboard("moderate", "remove", first["id"])
     api.board.load()
     assert api.names("arena-hard") == []
