@@ -93,7 +93,7 @@ def test_real_counts_replace_the_gold_of_arena_hard(shared, tmp_path, arena, mir
         "arena-hard",
     )
     august = open_track(tmp_path / "august", EvaluatorSettings())
-    assert august.items == arena.benchmark.items
+    assert august.benchmark.items == arena.benchmark.items
     assert set(august.benchmark.gold.systems) <= set(arena.benchmark.gold.systems)
     assert august.benchmark.shape[1] >= 55
     assert len(august.export()) == august.benchmark.answered.sum()

@@ -13,7 +13,8 @@ from evaluator import create_benchmark
 from evaluator.core.results import Estimate, Result
 from evaluator.core.scores import Judge
 from leaderboard.views.overview import MAX_MODELS, Overview
-from leaderboard.views.render import Benchmarks, render
+from leaderboard.views.page import Benchmarks
+from leaderboard.views.render import render
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import rank
 
