@@ -96,9 +96,9 @@ def test_real_counts_replace_the_gold_of_arena_hard(shared, tmp_path, arena, mir
     assert august.benchmark.items == arena.benchmark.items
     assert set(august.benchmark.gold.systems) <= set(arena.benchmark.gold.systems)
     assert august.benchmark.shape[1] >= 55
-    assert len(august.export()) == august.benchmark.answered.sum()
-    assert 0.4 < august.reference_lines["floor"] < 0.6
-    assert not august.measurer.measure(august.files.example()).diagnostics["pairs"]["implied"]
+    assert len(august.benchmark.export()) == august.benchmark.answered.sum()
+    assert 0.4 < august.measurer.reference_lines["floor"] < 0.6
+    assert not august.measurer.measure(august.files.example()).diagnostics.pairs.implied
 
 
 def test_hard_english_keeps_only_those_battles(tmp_path):
