@@ -1,10 +1,13 @@
 """Which submissions are held, and what the operator does with them."""
 
+from functools import partialmethod
+
 import numpy as np
 import pytest
 
 from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking.track import RankingMeasurer
 from evaluator.sources.catalog import public_benchmarks
 from tests.submissions.helpers import csv_at
 from tests.support import simulate
@@ -12,7 +15,9 @@ from tests.support.processes import judgeboard
 
 
 @pytest.fixture
-def api(open_board, tmp_path, arena):
+def api(open_board, tmp_path, arena, monkeypatch):
+    # Screening reads no diagnostics, and they are slow on a benchmark of this size.
+    monkeypatch.setattr(RankingMeasurer, "measure", partialmethod(RankingMeasurer.measure, diagnose=False))
     api = open_board(benchmarks=[])
 
     def send(name, values):
