@@ -44,7 +44,8 @@ def measure(folder, concurrency, instructions):
         *("--out", folder.parent / f"{concurrency}.csv", "--concurrency", concurrency, "--instructions", instructions),
     )
     memory = MemoryWatch(run.pid)
-    assert run.wait(600) == 0 and len(arrivals) == instructions * SYSTEMS
+    assert run.wait(600) == 0
+    assert len(arrivals) == instructions * SYSTEMS
     server.close()
     rate, ideal = len(arrivals) / (arrivals[-1] + LATENCY - arrivals[0]), concurrency / LATENCY
     print(

@@ -23,7 +23,7 @@ from leaderboard.views.render import render
 from leaderboard.views.view import View
 from submissions.board import Board
 from submissions.state.errors import UnavailableError
-from submissions.state.submission import UNFINISHED
+from submissions.state.transitions import UNFINISHED
 
 NEWEST = 200
 OwnPanel = Panel | str | None  # the panel, or why there is none

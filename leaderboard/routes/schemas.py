@@ -10,7 +10,8 @@ from evaluator.core.results import Estimate
 from evaluator.core.scores import Usage
 from evaluator.judges.config import JudgeConfig
 from submissions.state.home import Home
-from submissions.state.submission import Details, Origin, Status, Submission
+from submissions.state.submission import Details, Origin, Submission
+from submissions.state.transitions import Status
 
 
 class Error(BaseModel):

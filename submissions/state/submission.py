@@ -8,9 +8,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from evaluator.core.names import MAX_NAME_LENGTH, clean
 from evaluator.judges.config import JudgeConfig
-from submissions.state.transitions import UNFINISHED as UNFINISHED
-from submissions.state.transitions import WAITING, Event, next_status
-from submissions.state.transitions import Status as Status
+from submissions.state.transitions import UNFINISHED, WAITING, Event, Status, next_status
 
 Origin = Literal["run", "uploaded", "imported", "baseline", "reported"]
 
