@@ -43,6 +43,8 @@ from tests.support.seeds import Seeds  # noqa: E402
 
 NO_REFERENCE_DATA = "the reference data, which may not be redistributed, is not here (REFERENCE_DATA)"
 
+OUTSIDE_URL = re.compile(r"^https?://(?!127\.0\.0\.1:)")
+gc.set_threshold(50_000)  # with these libraries loaded, the default spends much of a run collecting
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -193,10 +195,8 @@ def page(browser):
     page, faults = browser.new_page(viewport={"width": 1360, "height": 850}), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.route(
-        re.compile(r"^https?://(?!127\.0\.0\.1:)"),  # a function would bring every request through Python
-        lambda route: (faults.append(route.request.url), route.abort()),
-    )
+    # Not page.route, which turns the browser's cache off. The browser itself refuses these requests.
+    page.on("requestfailed", lambda request: OUTSIDE_URL.match(request.url) and faults.append(request.url))
     yield page
     page.context.close()
     assert not faults

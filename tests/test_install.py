@@ -37,6 +37,7 @@ def git_url(folder):
     return f"git+{source.as_uri()}"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_serve_and_evaluate_work_once_installed(source, tmp_path, open_site):
     venv.create(target := tmp_path / "venv")

@@ -37,3 +37,10 @@ def draw_every_plot(page):
     for plot in page.locator(".jb-plot").all():
         plot.scroll_into_view_if_needed()
         expect(plot).to_have_attribute("data-drawn", "")
+
+
+def show(page, query):
+    """Goes to another view as Back does, without loading Gradio again."""
+    with page.expect_response(lambda response: "/ui/board" in response.url):
+        page.evaluate("query => { history.pushState(null, '', query); dispatchEvent(new Event('popstate')) }", query)
+    settled(page)

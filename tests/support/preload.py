@@ -17,4 +17,5 @@ gc.disable()
 for name in MODULES:
     importlib.import_module(name)
 gc.freeze()  # or each child's first collection would copy every page
+gc.set_threshold(50_000)
 gc.enable()

@@ -20,7 +20,14 @@ from tests.support import forks
 
 ROOT = Path(__file__).parents[2]
 JUDGEBOARD = (sys.executable, "-m", "leaderboard")
-QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET_BROWSER = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 def environment(settings):

@@ -73,7 +73,7 @@ IMPLIED = {
 }
 
 
-@pytest.mark.parametrize("realization", IMPLIED)
+@pytest.mark.parametrize("realization", [pytest.param("numeric", marks=pytest.mark.heavy), *list(IMPLIED)[1:]])
 def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, arena, endpoint, tmp_path, realization):
     size = 500 if realization == "numeric" else 25  # one runs in full, which takes 30,000 calls
     server, out = endpoint(by_length, keep=False), tmp_path / "scores.parquet"

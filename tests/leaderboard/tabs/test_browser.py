@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from tests.support import simulate
 from tests.support.endpoint import error, stated_quality
-from tests.support.pages import downloaded, draw_every_plot, names, press, settled, tab, upload
+from tests.support.pages import downloaded, draw_every_plot, names, press, settled, show, tab, upload
 from tests.support.processes import judgeboard, wait_for
 
 HOSTILE = [
@@ -207,6 +207,8 @@ def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site
         assert "\u202e" not in page.inner_text("body")
 
     members = ",".join(row["id"] for row in rows[:3])
+    page.goto(site.url)
+    settled(page)
     for query in (
         "",
         "view=overview",
@@ -214,8 +216,7 @@ def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site
         f"view=panel&members={members}",
         *(f"judge={site.rows('hostile', q=word)[0]['id']}" for word in ("alert(1)", "alert(2)")),
     ):
-        page.goto(f"{site.url}/?{query}")
-        settled(page)
+        show(page, f"?{query}")
         check()
     page.goto(f"{site.url}/?q={HOSTILE[7]}")
     expect(page.get_by_label("Search judges")).to_have_value(HOSTILE[7])
