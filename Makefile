@@ -11,8 +11,9 @@ setup: .venv/.installed
 run: setup
 	$(BIN)/judgeboard serve --sync $(ARGS)
 
+# Three workers keep two cores busy, since many tests wait on a server.
 test: .venv/.tools
-	$(BIN)/pytest -n 2 --dist worksteal -m "$(MARKS)" $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "$(MARKS)" $(ARGS)
 
 shipped: setup
 	$(BIN)/python -m evaluator.sources.ship

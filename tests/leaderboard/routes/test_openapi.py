@@ -52,12 +52,14 @@ def fuzz(file_of, tmp_path):
     return prepare
 
 
+@pytest.mark.heavy
 def test_schemathesis_finds_no_fault(open_site, fuzz):
     site = open_site()
     fuzz(site)("--exclude-path", "/endpoints")
     assert len(site.http.get("/v1/submissions").json()) > 1, "no generated submission got through the reader"
 
 
+@pytest.mark.heavy
 def test_schemathesis_finds_no_fault_in_endpoint_submissions(open_site, fuzz, file_of):
     # With the queue full, an endpoint is refused before its generated host name could be looked up.
     site = open_site(JUDGEBOARD_QUEUE_CAP=1)

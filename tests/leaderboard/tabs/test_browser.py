@@ -76,7 +76,7 @@ def test_the_view_lives_in_the_url_works_by_keyboard_and_downloads_as_shown(page
     expect(names(page)).to_have_count(51)
     page.keyboard.type("llama")
     page.keyboard.press("Tab")
-    page.keyboard.type("Med")
+    page.keyboard.press("End")
     expect(page).to_have_url(re.compile("q=llama&metric=tau.median"))
     settled(page)
     page.keyboard.press("Tab")
@@ -169,6 +169,7 @@ def test_a_judgebench_file_gets_a_row_and_a_point_across_tracks(page, open_site,
     expect(page.locator("#jb-cross-track")).to_contain_text("'<b>Unknown' (nearest: ")
 
 
+@pytest.mark.heavy
 def test_hostile_text_stays_text_on_every_page_and_in_the_report(page, open_site, tmp_path, endpoint):
     track = simulate.small_benchmark(tmp_path / "hostile", names=[*HOSTILE, *"abcdefghijk"])
     server = endpoint(

@@ -5,6 +5,8 @@ import json
 import time
 from contextlib import ExitStack
 
+import pytest
+
 from submissions.hub import storage
 from submissions.state.queue import Facts
 from tests.submissions.helpers import (
@@ -15,6 +17,7 @@ from tests.support.endpoint import stated_quality
 from tests.support.processes import wait_for
 
 
+@pytest.mark.heavy
 def test_a_second_board_takes_over_with_no_row_lost_and_no_call_paid_twice(on_hub, hub, file_of, endpoint):
     async def slowly(seen):
         await asyncio.sleep(0.5)
