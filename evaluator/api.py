@@ -17,7 +17,7 @@ from evaluator.ranking.create import create
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.files import TableSource
 from evaluator.reading.judges import ReadOptions
-from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
+from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_public_tracks, open_track
 
 Data = pd.DataFrame | str | os.PathLike[str]
 
@@ -41,7 +41,7 @@ def evaluate(
         encoding=encoding,
         vocabulary=Vocabulary(columns),
     )
-    judges = read_scores(track, [_source(scores)], options)
+    judges = read_scores(track, [_source(scores)], options, lambda: open_public_tracks(track.settings))
     return report_of(track, measure_all(track, judges, diagnose=False))
 
 

@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evaluator.benchmarks.track import Track
@@ -16,8 +17,13 @@ from evaluator.reading.table import Table
 SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz|zip))+$", re.IGNORECASE)
 
 
-def read_scores(track: Track, sources: Sequence[TableSource], options: ReadOptions) -> list[Scores]:
-    """The judges of some files. Files that name their judges are read as one table, since a judge may span them."""
+def read_scores(
+    track: Track, sources: Sequence[TableSource], options: ReadOptions, others: Callable[[], Iterable[Track]] = tuple
+) -> list[Scores]:
+    """The judges of some files. Files that name their judges are read as one table, since a judge may span them.
+
+    A file that does not fit is told which of the `others` it does fit.
+    """
     track.benchmark.download()
     problems: list[str] = []
     judges: list[Scores] = []
@@ -42,12 +48,21 @@ def read_scores(track: Track, sources: Sequence[TableSource], options: ReadOptio
         fallback = stem or options.fallback_name
         if stems.count(stem) > 1:
             fallback += f" ({number})"
+        fields = Fields(table, options.vocabulary)
         try:
-            fields = Fields(table, options.vocabulary)
             fields.check_choices()
             judges += track.files.read(fields, dataclasses.replace(options, fallback_name=fallback))
         except InputError as error:
-            report(error, name)
+            report(InputError(*_other_benchmark(track, fields, others), *error.problems), name)
     if problems:
         raise InputError(*problems)
     return judges
+
+
+def _other_benchmark(track: Track, fields: Fields, others: Callable[[], Iterable[Track]]) -> list[str]:
+    with suppress(InputError):  # its columns are at fault, and the reader has said so
+        if not track.files.recognises(fields):
+            fitting = [other.name for other in others() if other.files.recognises(fields)]
+            if fitting:
+                return [f"This file fits {' or '.join(fitting)}, not {track.name}. Choose that with --benchmark."]
+    return []

@@ -27,6 +27,10 @@ class ScoreFormat(ABC):
         """Every judge of a user's table, or an InputError with every problem."""
 
     @abstractmethod
+    def recognises(self, fields: Fields) -> bool:
+        """Whether a user's table is about this benchmark's items. It downloads nothing."""
+
+    @abstractmethod
     def to_columns(self, scores: Scores) -> dict[str, pa.Array]: ...
 
     @abstractmethod

@@ -46,6 +46,9 @@ class Measurer(Protocol):
     def why_partial(self, scores: Scores) -> str | None:
         """Why these scores cover too little for a rank. Quick, unlike `measure`."""
 
+    def warn_if_reversed(self, scores: Scores) -> str | None:
+        """A warning for scores that run against the gold, as when lower is better. Quick too."""
+
     def baselines(self) -> list[Scores]: ...
 
 
@@ -59,6 +62,9 @@ class Asker(Protocol):
 
     def call_count(self, realization: str) -> int:
         """The calls of a full run, without a download."""
+
+    def items_for_a_rank(self) -> float:
+        """A preview of fewer items takes no rank."""
 
     def texts_id(self, realization: str) -> str:
         """Changes when stored replies no longer answer this benchmark's calls."""

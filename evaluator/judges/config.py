@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from evaluator.core.errors import InputError
 from evaluator.core.names import MAX_NAME_LENGTH
 from evaluator.core.realizations import REALIZATIONS, realization_named
+from evaluator.core.typed import Count, Dollars, Effort
 
 TOKEN_LIMITS = {"token_probs": 1, "vanilla": 64, "solve_first": 4096}
 
@@ -18,14 +19,14 @@ class Endpoint(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     base_url: str | None = Field(default=None, max_length=500)
     model: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
-    temperature: float | None = Field(default=0, ge=0, le=2)
-    max_tokens: int | None = Field(default=None, ge=1, le=200_000)
-    reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,12}$")
-    concurrency: int = Field(default=16, ge=1, le=512)
+    temperature: float | None = Field(default=0.0, ge=0, le=2)
+    max_tokens: Count | None = Field(default=None, ge=1, le=200_000)
+    reasoning_effort: Effort | None = None
+    concurrency: Count = Field(default=16, ge=1, le=512)
     timeout: float = Field(default=120, gt=0, le=1800)
-    token_budget: int | None = Field(default=None, ge=1)
-    input_price: float | None = Field(default=None, ge=0, le=1e6)  # per million tokens
-    output_price: float | None = Field(default=None, ge=0, le=1e6)
+    token_budget: Count | None = Field(default=None, ge=1)
+    input_price: Dollars | None = Field(default=None, ge=0, le=1e6)  # per million tokens
+    output_price: Dollars | None = Field(default=None, ge=0, le=1e6)
 
     @field_validator("base_url")
     @classmethod
@@ -47,7 +48,8 @@ class Endpoint(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return url.rstrip("/").removesuffix("/chat/completions")
 
     def cost(self, prompt_tokens: float, completion_tokens: float) -> float | None:
-        if self.input_price is None and self.output_price is None:
+        """In dollars. None unless every token has a price: a missing one does not mean free."""
+        if self.input_price is None or (self.output_price is None and completion_tokens):
             return None
         return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
 
@@ -56,7 +58,7 @@ class JudgeConfig(Endpoint, frozen=True):
     realization: str
     template: str | None = Field(default=None, max_length=20_000)
     reward_server: Literal["vllm", "sglang", "tei"] = "vllm"
-    instructions: int | None = Field(default=None, ge=1)
+    instructions: Count | None = Field(default=None, ge=1)
 
     @field_validator("realization")
     @classmethod

@@ -30,17 +30,29 @@ class Failure(Enum):
     FATAL = auto()  # no call can work
 
 
+# What anyone may be told. An endpoint's own words can hold its URL or an account, and are for the run's owner.
+FAULTS = {
+    Failure.RATE_LIMIT: "The endpoint kept limiting the rate.",
+    Failure.QUOTA: "The endpoint's account is out of quota.",
+    Failure.FATAL: "The endpoint refused the key or the settings.",
+    Failure.REJECTED: "The endpoint rejected the requests.",
+}
+CALLS_FAILED = "The endpoint's calls failed."
+
+
 class CallError(Exception):
     def __init__(self, failure: Failure, message: str, wait: float | None = None, detail: str = "") -> None:
         super().__init__(message)
         self.failure, self.wait, self.detail = failure, wait, detail
+        self.fault = FAULTS.get(failure, CALLS_FAILED)
 
 
 class RunStoppedError(Exception):
     """A run ended early, with every judged cell kept. `failed` means that repeating it unchanged cannot help."""
 
-    def __init__(self, reason: str, *, failed: bool = False) -> None:
+    def __init__(self, reason: str, *, failed: bool = False, fault: str = CALLS_FAILED) -> None:
         super().__init__(reason)
+        self.fault = fault  # the kind of fault, without the endpoint's words
         self.failed = failed
 
 

@@ -11,10 +11,12 @@ class Progress:
     done: int
     total: int
     seconds_left: float | None
+    rate_limit_wait: float = 0  # seconds until the endpoint takes calls again
 
     def __str__(self) -> str:
         left = "" if self.seconds_left is None else f", about {duration(self.seconds_left)} left"
-        return f"{self.done:,} of {self.total:,} calls{left}"
+        wait = f", waiting {duration(self.rate_limit_wait)} for a rate limit" if self.rate_limit_wait >= 1 else ""
+        return f"{self.done:,} of {self.total:,} calls{left}{wait}"
 
 
 @dataclass(frozen=True)

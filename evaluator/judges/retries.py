@@ -34,7 +34,9 @@ RUN = RetryPolicy(transient=6, rate_limited=30)
 class Attempts:
     """The attempts at one call. Once `stopping` is set, a wait ends at once with the last error."""
 
-    def __init__(self, policy: RetryPolicy, stopping: asyncio.Event, on_rate_limit: Callable[[float], None]) -> None:
+    def __init__(
+        self, policy: RetryPolicy, stopping: asyncio.Event, on_rate_limit: Callable[[float, float], None]
+    ) -> None:
         self._policy, self._stopping, self._on_rate_limit = policy, stopping, on_rate_limit
         self._failures: Counter[Failure] = Counter()
         self._started = 0.0
@@ -58,8 +60,6 @@ class Attempts:
         except CallError as error:
             self._error = error
             self._failures[error.failure] += 1
-            if error.failure is Failure.RATE_LIMIT:
-                self._on_rate_limit(self._started)
             raise
         return reply._replace(seconds=time.monotonic() - self._started)
 
@@ -76,6 +76,8 @@ class Attempts:
         return backoff * random.uniform(0.75, 1.25)
 
     async def _sleep(self, seconds: float) -> None:
+        if self._error.failure is Failure.RATE_LIMIT:
+            self._on_rate_limit(self._started, seconds)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
         if self._stopping.is_set():

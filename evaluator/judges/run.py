@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evaluator.benchmarks.track import Track
+from evaluator.benchmarks.track import Call, Track
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted
 from evaluator.core.scores import Judge, Scores
@@ -31,6 +31,13 @@ def check_runnable(track: Track, config: JudgeConfig) -> None:
         )
 
 
+def chosen_calls(track: Track, config: JudgeConfig) -> list[Call]:
+    # One seeded order for all runs: any start of it is a fair sample, and a longer run reuses a shorter.
+    items = track.benchmark.items
+    order = np.random.RandomState(SEED).permutation(len(items))[: config.instructions]
+    return list(track.asker.calls(config.realization, [items[at] for at in order]))
+
+
 def run_judge(
     track: Track,
     config: JudgeConfig,
@@ -50,11 +57,7 @@ def run_judge(
     if guard:
         guard.addresses(config.base_url or "")
     track.benchmark.download()
-    # One seeded order for all runs: any start of it is a fair sample, and a longer run reuses a shorter.
-    items = [track.benchmark.items[at] for at in np.random.RandomState(SEED).permutation(len(track.benchmark.items))][
-        : config.instructions
-    ]
-    calls = list(track.asker.calls(config.realization, items))
+    calls = chosen_calls(track, config)
     prompt = prompt_for(config.realization, config.template, with_criterion=bool(track.manifest.criterion))
     identity = config.model_dump(include={"model", "realization", "temperature", "reasoning_effort"})
     identity |= {"prompt": prompt and prompt.version, "benchmark": track.asker.texts_id(config.realization)}
@@ -66,7 +69,7 @@ def run_judge(
                 await Runner(ask, store, config, watcher, spent_elsewhere).run(calls, trial_only=trial_only)
 
         asyncio.run(make_calls())
-        usage, chosen = store.usage(), set(items)
+        usage, chosen = store.usage(), {call.item for call in calls}
         cut = f"The server seems to have cut {counted(usage.cut_prompts, 'prompt')} short before judging."
         judge = Judge(
             name=config.model,

@@ -113,6 +113,10 @@ class RunFile(Database):
             cut_prompts=cut,
         )
 
+    def copy_to(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
+
     def checkpoint(self) -> bytes:
         """Everything needed to resume elsewhere, as Parquet. Raw replies stay behind."""
         rows = self._db.execute(f"SELECT {', '.join(_PORTABLE)} FROM cells ORDER BY item, slot").fetchall()
@@ -134,8 +138,8 @@ class RunFile(Database):
             self._db.executemany("INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
 
 
-def tokens_spent(run_file: Path) -> int:
+def usage_of(run_file: Path) -> Usage:
     if not run_file.exists():
-        return 0
+        return Usage()
     with closing(RunFile(run_file)) as store:
-        return store.usage().tokens
+        return store.usage()

@@ -10,13 +10,14 @@ from evaluator.benchmarks.track import Call
 from evaluator.core.scores import Cause
 from evaluator.judges import retries
 from evaluator.judges.config import Endpoint
-from evaluator.judges.failures import CallError, Failure, RunStoppedError
+from evaluator.judges.failures import CALLS_FAILED, CallError, Failure, RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
 from evaluator.judges.run_file import Reply, RunFile
 from evaluator.judges.trial import CURES, TRIAL_CALLS, forecast, trial_sample
 
 Ask = Callable[[Call], Awaitable[Reply]]
 
+NO_VERDICTS = "No verdicts could be read from the replies."
 UNSCORED_BY = {Failure.TOO_LONG: Cause.PROMPT_TOO_LONG, Failure.FILTERED: Cause.REFUSED}
 MAX_CONSECUTIVE_FAILURES = 12
 UNREADABLE_WINDOW = 150
@@ -30,7 +31,7 @@ class Runner:
         self._tokens = spent + store.usage().tokens
         self._done = self._total = self._consecutive_failures = 0
         self._concurrency = float(endpoint.concurrency)
-        self._slowed_at = 0.0
+        self._slowed_at = self._rate_limited_until = 0.0
         self._recent: deque[Cause] = deque(maxlen=UNREADABLE_WINDOW)
         self._given_up: list[tuple[Call, str]] = []
         self._stopped: RunStoppedError | None = None
@@ -50,7 +51,9 @@ class Runner:
                 history.append((time.monotonic(), self._done))
                 seconds, done = history[-1][0] - history[0][0], self._done - history[0][1]
                 left = (self._total - self._done) * seconds / done if done > TRIAL_CALLS else None
-                self._watcher.on_progress(Progress(self._done, self._total, left))
+                self._watcher.on_progress(
+                    Progress(self._done, self._total, left, self._rate_limited_until - time.monotonic())
+                )
                 if self._watcher.should_stop():
                     self._stop("The run was stopped.")
                     # Calls in flight are paid for, so give them time to land.
@@ -121,14 +124,14 @@ class Runner:
             if proven and errors[0].failure not in (Failure.FATAL, Failure.QUOTA):
                 return  # these calls may be the few that always fail; the rest of the run will tell
             waits = proven or errors[0].failure in (Failure.QUOTA, Failure.RATE_LIMIT)
-            raise self._stopped or RunStoppedError(str(errors[0]), failed=not waits)
+            raise self._stopped or RunStoppedError(str(errors[0]), failed=not waits, fault=errors[0].fault)
         causes = Counter(reply.cause for _, reply in tried)
         hopeless = not proven and not causes[Cause.SCORED] and not self._stopped
         trial = forecast(tried, pending, self._total - self._done, self._endpoint)
         self._watcher.on_trial(replace(trial, warnings=()) if hopeless else trial)
         if hopeless:
             self._store.forget(*causes)
-            raise RunStoppedError(CURES[causes.most_common(1)[0][0]], failed=True)
+            raise RunStoppedError(CURES[causes.most_common(1)[0][0]], failed=True, fault=NO_VERDICTS)
 
     async def _ask_all(self, calls: Iterable[Call]) -> None:
         running: set[asyncio.Task[None]] = set()
@@ -158,7 +161,7 @@ class Runner:
             self._store_reply(call, await self._ask_with_retries(call, retries.RUN))
         except CallError as error:
             if error.failure in (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT):
-                self._stop(str(error))
+                self._stop(str(error), error.fault)
                 return
             self._given_up.append((call, str(error)))
             self._consecutive_failures += 1
@@ -180,7 +183,8 @@ class Runner:
                 raise
             return Reply(None, UNSCORED_BY[error.failure], str(error))
 
-    def _slow_down(self, call_started: float) -> None:
+    def _slow_down(self, call_started: float, wait: float) -> None:
+        self._rate_limited_until = max(self._rate_limited_until, time.monotonic() + wait)
         if call_started > self._slowed_at:  # once for a burst of rate limits
             self._concurrency = max(1.0, 0.7 * self._concurrency)
             self._slowed_at = time.monotonic()
@@ -198,12 +202,14 @@ class Runner:
             and len(self._recent) == UNREADABLE_WINDOW
             and self._recent.count(Cause.SCORED) < UNREADABLE_WINDOW / 10
         ):
-            self._stop(f"Nearly all of the last {UNREADABLE_WINDOW} replies were unscored. {CURES[reply.cause]}")
+            self._stop(
+                f"Nearly all of the last {UNREADABLE_WINDOW} replies were unscored. {CURES[reply.cause]}", NO_VERDICTS
+            )
 
     def _check_budget(self) -> None:
         if (budget := self._endpoint.token_budget) and self._tokens >= budget:
-            self._stop(f"The token budget of {budget:,} is spent. Raise it to go on.")
+            self._stop(f"The token budget of {budget:,} is spent. Raise it to go on.", "Its token budget is spent.")
 
-    def _stop(self, reason: str) -> None:
-        self._stopped = self._stopped or RunStoppedError(reason)
+    def _stop(self, reason: str, fault: str = CALLS_FAILED) -> None:
+        self._stopped = self._stopped or RunStoppedError(reason, fault=fault)
         self._stopping.set()

@@ -1,10 +1,11 @@
 """What a run's first few replies say about the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import fmean, linear_regression
 
 from evaluator.benchmarks.track import Call
 from evaluator.core.names import clean
-from evaluator.core.scores import Cause
+from evaluator.core.scores import Cause, Usage
 from evaluator.judges.config import Endpoint
 from evaluator.judges.run_file import Reply
 
@@ -28,11 +29,12 @@ class Trial:
     seconds: float
     cost: float | None
     warnings: tuple[str, ...] = ()
+    used: Usage = field(default_factory=Usage)  # by the trial itself
 
     def __str__(self) -> str:
         lines = [f"Trial of {len(self.samples)} calls:"]
         lines += [f"  {read}  <-  {excerpt(raw)}" for raw, read in self.samples]
-        cost = "" if self.cost is None else f", costing about {self.cost:,.2f}"
+        cost = "" if self.cost is None else f", costing about {dollars(self.cost)}"
         lines.append(
             f"Still to do: {self.calls:,} calls, about {self.tokens:,} tokens and {duration(self.seconds)}{cost}."
         )
@@ -58,13 +60,23 @@ def trial_sample(pending: list[Call]) -> list[Call]:
 
 def forecast(tried: list[tuple[Call, Reply]], pending: list[Call], left: int, endpoint: Endpoint) -> Trial:
     paid = [(call, reply) for call, reply in tried if reply.prompt_tokens] or tried
-    characters = sum(map(size, pending)) - sum(size(call) for call, _ in tried)
-    prompt_tokens = characters * sum(reply.prompt_tokens for _, reply in paid) / sum(size(call) for call, _ in paid)
+    asked = {(call.item, call.slot) for call, _ in tried}
+    prompt_tokens = _prompt_tokens(paid, [size(call) for call in pending if (call.item, call.slot) not in asked])
     completion_tokens = left * sum(reply.completion_tokens for _, reply in paid) / len(paid)
     warnings = [CURES[cause] for cause in {reply.cause for _, reply in tried} - {Cause.SCORED}]
     if any(reply.cut for _, reply in tried):
         warnings.append("The server counts far fewer tokens than were sent, so it cuts prompts. Raise its context.")
+    if (endpoint.input_price is None) != (endpoint.output_price is None) and endpoint.cost(
+        1, completion_tokens
+    ) is None:
+        warnings.append("Only one price is given, so the cost is unknown. Give both --input-price and --output-price.")
+    used_in = sum(reply.prompt_tokens for _, reply in tried)
+    used_out = sum(reply.completion_tokens for _, reply in tried)
+    used = Usage(
+        calls=len(tried), prompt_tokens=used_in, completion_tokens=used_out, cost=endpoint.cost(used_in, used_out)
+    )
     return Trial(
+        used=used,
         samples=tuple(
             (reply.raw, reply.cause.label if reply.value is None else f"{reply.value:.4g}") for _, reply in tried
         ),
@@ -74,6 +86,21 @@ def forecast(tried: list[tuple[Call, Reply]], pending: list[Call], left: int, en
         cost=endpoint.cost(prompt_tokens, completion_tokens),
         warnings=tuple(f"Warning: {warning}" for warning in warnings),
     )
+
+
+def _prompt_tokens(paid: list[tuple[Call, Reply]], sizes: list[int]) -> float:
+    """The tokens of prompts of these sizes, by a line through the trial's. Its offset is the prompt's own words."""
+    tried_sizes = [size(call) for call, _ in paid]
+    tokens = [reply.prompt_tokens for _, reply in paid]
+    if max(tried_sizes) < 1.1 * min(tried_sizes):  # too alike to show a slope
+        return sum(sizes) * fmean(tokens) / fmean(tried_sizes)
+    slope = max(0.0, linear_regression(tried_sizes, tokens).slope)
+    offset = fmean(tokens) - slope * fmean(tried_sizes)
+    return max(0.0, offset * len(sizes) + slope * sum(sizes))
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
 
 
 def duration(seconds: float) -> str:

@@ -30,6 +30,9 @@ class PairsAsker:
     def call_count(self, realization: str) -> int:
         return 2 * self.benchmark.pair_count
 
+    def items_for_a_rank(self) -> float:
+        return self.benchmark.pair_count
+
     def texts_id(self, realization: str) -> str:
         return self.benchmark.digest
 

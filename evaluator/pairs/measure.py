@@ -22,6 +22,14 @@ def why_partial(scores: Scores) -> str | None:
     return f"Partial: it judges {complete.sum()} of the {len(complete)} pairs in both orders. A rank needs them all."
 
 
+def warn_if_reversed(benchmark: PairBenchmark, scores: Scores) -> str | None:
+    """For scores of single responses that favour the wrong one by three standard errors."""
+    marks = np.sign(scores.values[:, 2] - scores.values[:, 3]) * benchmark.right_side
+    if np.nansum(marks) < -3 * np.sqrt(np.nansum(marks**2)):
+        return "It mostly prefers the wrong response. If lower scores are better, say so with --lower-is-better."
+    return None
+
+
 def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
     verdicts, asked = scores.values[:, :2], scores.causes != Cause.ABSENT
     usable, seen = ~np.isnan(verdicts), asked.any(axis=1)
@@ -62,7 +70,7 @@ def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
     diagnostics = Diagnostics(
         outcomes={name: int(found.sum()) for name, found in outcomes.items()}, unscored=unscored_by_cause(scores.causes)
     )
-    notes = []
+    notes = list(filter(None, [warn_if_reversed(benchmark, scores)]))
     if seen.sum() < FEW_PAIRS:
         notes.append(f"With {counted(int(seen.sum()), 'pair')}, only large differences between judges can show.")
     return Result(

@@ -28,6 +28,13 @@ class PairsFormat(ScoreFormat):
     def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
         return read_verdicts(self.benchmark, fields, options)
 
+    def recognises(self, fields: Fields) -> bool:
+        if not fields.has("pair_id") or not (fields.has("decision") or fields.has("score_a")):
+            return False
+        if self.benchmark.needs_download:  # then the layout is all there is to go by
+            return True
+        return any(self.benchmark.ids.find(text) >= 0 for text in fields["pair_id"].distinct()[:100])
+
     def to_columns(self, scores: Scores) -> dict[str, pa.Array]:
         items, orders = np.nonzero(scores.causes != Cause.ABSENT)
         return {

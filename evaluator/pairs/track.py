@@ -20,7 +20,7 @@ from evaluator.core.settings import EvaluatorSettings
 from evaluator.pairs.asking import PairsAsker
 from evaluator.pairs.baselines import baselines
 from evaluator.pairs.benchmark import METRICS, PairBenchmark
-from evaluator.pairs.measure import measure, why_partial
+from evaluator.pairs.measure import measure, warn_if_reversed, why_partial
 from evaluator.pairs.score_format import PairsFormat
 
 
@@ -48,6 +48,9 @@ class PairsMeasurer:
 
     def why_partial(self, scores: Scores) -> str | None:
         return why_partial(scores)
+
+    def warn_if_reversed(self, scores: Scores) -> str | None:
+        return warn_if_reversed(self.benchmark, scores)
 
     def baselines(self) -> list[Scores]:
         return baselines(self.benchmark)

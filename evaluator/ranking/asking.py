@@ -11,6 +11,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.realizations import SINGLE_RESPONSE
 from evaluator.core.scores import Cause, Judge, Scores
 from evaluator.ranking.benchmark import SystemBenchmark
+from evaluator.ranking.measure import MIN_COVERAGE
 from evaluator.stats.arrays import ratio
 
 # The two calls of an anchor comparison, and the sign that turns a preference for the first response into a score.
@@ -45,6 +46,9 @@ class RankingAsker:
             return int(answered.sum())
         with_anchor = answered[answered[:, self.benchmark.systems.find(self.benchmark.manifest.anchor or "")]]
         return len(ANCHOR_ORDERS) * int(with_anchor.sum() - len(with_anchor))
+
+    def items_for_a_rank(self) -> float:
+        return MIN_COVERAGE * len(self.benchmark.items)
 
     def texts_id(self, realization: str) -> str:
         # Not the digest: a new gold must not throw away paid calls.

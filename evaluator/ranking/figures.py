@@ -5,6 +5,16 @@ from evaluator.stats import aggregation, calibration
 
 TAU_METRICS = tuple(f"tau.{name}" for name in aggregation.AGGREGATIONS)
 AGREEMENT_METRICS = ("agreement.pair_accuracy", "agreement.spearman")
+REVERSED_TAU = -0.3
+REVERSED = "Tau is strongly negative. If lower scores are better, say so with --lower-is-better."
+
+
+def in_words(figure: str) -> str:
+    """A figure's name for a sentence, as in "tau by win rate"."""
+    aggregation_name = figure.removeprefix("tau.")
+    if aggregation_name == figure:
+        return figure
+    return "tau by " + aggregation_name.replace("bradley_terry", "Bradley-Terry").replace("_", " ")
 
 
 def bias_caveat(decisiveness: Estimate | None, *, is_preview: bool = False) -> dict[str, str]:

@@ -10,7 +10,7 @@ from evaluator.core.results import Estimate, Result, estimate
 from evaluator.core.scores import Cause, Scores
 from evaluator.ranking.agreement import Agreement
 from evaluator.ranking.benchmark import SystemBenchmark
-from evaluator.ranking.figures import TAU_METRICS, bias_caveat
+from evaluator.ranking.figures import REVERSED, REVERSED_TAU, TAU_METRICS, bias_caveat, in_words
 from evaluator.stats import aggregation, calibration, kendall, resampling
 from evaluator.stats.arrays import Floats, ratio, rounded
 from evaluator.stats.resampling import MIN_SYSTEMS_FOR_INTERVALS
@@ -140,12 +140,14 @@ def _notes(fit: Fit, figures: dict[str, Estimate | None], instructions: int) -> 
         )
     else:
         notes += [
-            f"No interval for {name}: it is undefined in over 5% of the resamples."
+            f"No interval for {in_words(name)}: it is undefined in over 5% of the resamples."
             for name, figure in figures.items()
             if figure and figure.low is None and name != "bias"
         ]
     if headline:
-        notes += [f"{name} is undefined: every system ties." for name in TAU_METRICS if figures[name] is None]
+        notes += [
+            f"Its {in_words(name)} is undefined: every system ties." for name in TAU_METRICS if figures[name] is None
+        ]
         if (
             headline.low is not None
             and headline.high is not None
@@ -155,8 +157,8 @@ def _notes(fit: Fit, figures: dict[str, Estimate | None], instructions: int) -> 
                 f"With {systems} systems and {counted(instructions, 'instruction')}, tau's interval is "
                 f"{headline.high - headline.low:.2f} wide: only large differences between judges can show."
             )
-        if headline.value < -0.3:
-            notes.append("Tau is strongly negative. If lower scores are better, say so with --lower-is-better.")
+        if headline.value < REVERSED_TAU:
+            notes.append(REVERSED)
     if fit.beta is None:
         notes.append("No decisiveness or bias: the gold is only an order.")
     elif headline and figures["decisiveness"] is None:

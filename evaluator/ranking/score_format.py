@@ -22,6 +22,10 @@ class RankingFormat(ScoreFormat):
     def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
         return ScoreFile(self.benchmark, fields, options).judges()
 
+    def recognises(self, fields: Fields) -> bool:
+        ids = fields.get("instruction_id")
+        return ids is not None and any(self.benchmark.instructions.find(text) >= 0 for text in ids.distinct()[:100])
+
     def to_columns(self, scores: Scores) -> dict[str, pa.Array]:
         items, systems = np.nonzero(scores.causes != Cause.ABSENT)
         return {

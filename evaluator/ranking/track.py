@@ -29,7 +29,7 @@ from evaluator.ranking import agreement, comparisons, diagnostics, panels
 from evaluator.ranking.asking import RankingAsker
 from evaluator.ranking.baselines import baselines
 from evaluator.ranking.benchmark import SystemBenchmark
-from evaluator.ranking.figures import TAU_METRICS
+from evaluator.ranking.figures import REVERSED, REVERSED_TAU, TAU_METRICS
 from evaluator.ranking.measure import Fit, measure, why_partial
 from evaluator.ranking.score_files import unrankable
 from evaluator.ranking.score_format import RankingFormat
@@ -74,6 +74,10 @@ class RankingMeasurer:
 
     def why_partial(self, scores: Scores) -> str | None:
         return why_partial(self.benchmark, scores)
+
+    def warn_if_reversed(self, scores: Scores) -> str | None:
+        fit = Fit(self.benchmark, scores)
+        return REVERSED if kendall.tau(fit.strengths, fit.gold) < REVERSED_TAU else None
 
     def baselines(self) -> list[Scores]:
         return baselines(self.benchmark)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from evaluator import sources
-from evaluator.benchmarks.folder import RESERVED_NAMES, locate, read_manifest
+from evaluator.benchmarks.folder import BUILTIN, RESERVED_NAMES, locate, read_manifest
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.settings import EvaluatorSettings
@@ -31,6 +31,10 @@ def public_benchmark(track: Track) -> PublicBenchmark | None:
     """The built-in benchmark that a track is, or replaces the gold of. None for someone's own."""
     public = public_benchmarks().get(track.name)
     return public if track.benchmark.source is public or track.name in RESERVED_NAMES else None
+
+
+def open_public_tracks(settings: EvaluatorSettings) -> list[Track]:
+    return [open_track(BUILTIN / name, settings) for name in public_benchmarks()]
 
 
 def open_track(benchmark: str | Path, settings: EvaluatorSettings) -> Track:

@@ -12,7 +12,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
-from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
+from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_public_tracks, open_track
 from leaderboard.cli import options
 from leaderboard.cli.terminal import check_output, print_results, warn
 
@@ -51,7 +51,8 @@ def evaluate(
         encoding=encoding,
         vocabulary=Vocabulary.parse(column or []),
     )
-    results = measure_all(track, read_scores(track, files, reading), diagnose=report is not None)
+    judges = read_scores(track, files, reading, lambda: open_public_tracks(track.settings))
+    results = measure_all(track, judges, diagnose=report is not None)
     print_results(track, results, as_json=as_json)
     if report:
         from leaderboard.views.report import html_report

@@ -35,3 +35,8 @@ def key_from(variable: str | None) -> str:
         # Its name is not repeated, in case the key itself was given here.
         raise InputError("The variable named for the key is not set. Export the key in it, and give only its name.")
     return os.environ.get(variable or "JUDGEBOARD_API_KEY", "")
+
+
+def flag(field: str) -> str:
+    """The option that sets a field, for messages."""
+    return "--" + field.replace("_", "-")

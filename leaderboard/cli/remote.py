@@ -7,11 +7,19 @@ from urllib.parse import quote, urlsplit
 
 from typer import Argument, Option
 
-from evaluator.core.errors import InputError
+from evaluator.core.errors import InputError, validated
+from evaluator.judges.trial import dollars
 from leaderboard.cli import options
+from submissions.intake.actions import Request
 from submissions.state.errors import UnavailableError
-from submissions.state.submission import NOT_SAFE_YET, REACHED_HUB
+from submissions.state.submission import NOT_SAFE_YET, REACHED_HUB, DetailChanges
 
+Name = Annotated[str | None, Option(help="The judge's name on the board.")]
+ModelId = Annotated[str | None, Option(help="The model, to link its rows across realizations and tracks.")]
+OwnSystem = Annotated[str | None, Option(help="The benchmark's system that is the same model.")]
+Link = Annotated[str | None, Option(help="The model's page.")]
+Size = Annotated[str | None, Option(help="Its parameters, as in 8B or 350M. A bare number is billions.")]
+OpenWeights = Annotated[bool | None, Option("--open-weights/--closed-weights")]
 SendHubToken = Annotated[
     bool, Option("--send-hub-token", help="Signs in with your Hub token on a board that is not at hf.space.")
 ]
@@ -23,18 +31,16 @@ def call(
     import httpx2
 
     headers = {"X-Receipt-Token": token} if token else {}
+    if send_hub_token and method == "GET":  # a status is never refused, but tells its owner more
+        headers |= _hub_authorization()
     try:
         url = f"{server.rstrip('/')}/v1/{path}"
         reply = httpx2.request(method, url, headers=headers, timeout=300, **request)
         # A Hub token goes only to a board that asks for it, and unasked only to a Space.
         on_a_space = urlsplit(url).scheme == "https" and (urlsplit(url).hostname or "").endswith(".hf.space")
-        if reply.status_code in (401, 403) and (send_hub_token or on_a_space):
-            from huggingface_hub import get_token
-
-            if hub_token := get_token():
-                reply = httpx2.request(
-                    method, url, headers=headers | {"Authorization": f"Bearer {hub_token}"}, timeout=300, **request
-                )
+        asks_who = reply.status_code in (401, 403)
+        if asks_who and (send_hub_token or on_a_space) and (signed_in := _hub_authorization()):
+            reply = httpx2.request(method, url, headers=headers | signed_in, timeout=300, **request)
         body: dict[str, Any] = reply.json()
         problem = None if reply.is_success else body["error"]
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, KeyError, TypeError) as error:
@@ -52,48 +58,63 @@ def print_status(status: dict[str, Any]) -> None:
     on_hub = REACHED_HUB[status["reached_hub"]]
     lines = (f"{status['name']}: {status['status']}", status["reason"], status["progress"], status["trial"], on_hub)
     print("\n".join(line for line in lines if line))
+    if spent := status.get("spent"):
+        cost = "" if spent["cost"] is None else f", costing {dollars(spent['cost'])}"
+        print(
+            f"Spent: {spent['calls']:,} calls and {spent['prompt_tokens'] + spent['completion_tokens']:,} tokens{cost}."
+        )
+
+
+def _hub_authorization() -> dict[str, str]:
+    from huggingface_hub import get_token
+
+    hub_token = get_token()
+    return {"Authorization": f"Bearer {hub_token}"} if hub_token else {}
+
+
+def _details(**given: object) -> dict[str, Any]:
+    """Checked here, so that a message can name the flag."""
+    return validated(DetailChanges, given, options.flag).model_dump(exclude_unset=True)
 
 
 def submit(
     file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A score file.")],
-    name: Annotated[str, Option(help="The judge's name on the board.")],
     server: options.Server,
+    name: Name = None,
     benchmark: Annotated[str | None, Option(help="One of the board's benchmarks. Default: its first.")] = None,
     realization: options.Declared = None,
     lower_is_better: options.LowerIsBetter = False,
     column: options.Columns = None,
     encoding: options.Encoding = None,
-    model_id: Annotated[str | None, Option(help="The model, to link its rows across realizations and tracks.")] = None,
-    own_system: Annotated[str | None, Option(help="The benchmark's system that is the same model.")] = None,
-    link: Annotated[str | None, Option(help="The model's page.")] = None,
-    size: Annotated[float | None, Option(help="Billions of parameters.")] = None,
-    open_weights: Annotated[bool | None, Option("--open-weights/--closed-weights")] = None,
+    model_id: ModelId = None,
+    own_system: OwnSystem = None,
+    link: Link = None,
+    size: Size = None,
+    open_weights: OpenWeights = None,
     licence: str | None = None,
     note: str | None = None,
     replaces: Annotated[
-        str | None, Option(metavar="ID", help="Your earlier submission, which this one replaces.")
+        str | None, Option(metavar="ID", help="Your earlier submission. Details that you leave out are kept.")
     ] = None,
     token: options.Token = None,
     send_hub_token: SendHubToken = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Send a score file to a board. Published scores stay in its dataset's history, even once withdrawn."""
-    fields = {
-        "name": name,
-        "benchmark": benchmark,
-        "realization": realization,
-        "lower_is_better": lower_is_better,
-        "column": column,
-        "encoding": encoding,
-        "model_id": model_id,
-        "own_system": own_system,
-        "link": link,
-        "size": size,
-        "open_weights": open_weights,
-        "licence": licence,
-        "note": note,
-        "replaces": replaces,
-    }
+    if not (name or replaces):
+        raise InputError("Give the judge a name with --name, for its row on the board.")
+    fields = _details(
+        name=name,
+        model_id=model_id,
+        own_system=own_system,
+        link=link,
+        size=size,
+        open_weights=open_weights,
+        licence=licence,
+        note=note,
+    )
+    fields |= {"benchmark": benchmark, "replaces": replaces, "realization": realization}
+    fields |= {"lower_is_better": lower_is_better, "column": column, "encoding": encoding}
     form = {field: value for field, value in fields.items() if value is not None}
     receipt = call(
         server, "POST", "submissions", token, send_hub_token, data=form, files={"file": ("scores", file.read_bytes())}
@@ -110,28 +131,49 @@ def submit(
     if receipt["reached_hub"] is False:
         print(NOT_SAFE_YET)
     print(f"Follow it with: judgeboard manage status {receipt['id']} --server {server}")
+    print(f"Its page: {server.rstrip('/')}/?submission={receipt['id']}")
 
 
 def manage(
-    action: Annotated[Literal["status", "retry", "cancel", "withdraw"], Argument()],
+    action: Annotated[Literal["status", "edit", "retry", "cancel", "withdraw"], Argument()],
     submission_id: Annotated[str, Argument(metavar="ID")],
     server: options.Server,
     token: options.Token = None,
     api_key_env: Annotated[
         str | None, Option(metavar="NAME", help="To resume a run: the variable that holds its key.")
     ] = None,
-    token_budget: Annotated[int | None, Option(help="To resume a run: its new token budget.")] = None,
-    max_tokens: Annotated[int | None, Option(help="To resume a run: its new token limit.")] = None,
+    token_budget: Annotated[str | None, Option(metavar="N", help="To resume a run: its new token budget.")] = None,
+    no_token_budget: Annotated[bool, Option("--no-token-budget", help="To resume a run without a budget.")] = False,
+    max_tokens: Annotated[str | None, Option(metavar="N", help="To resume a run: its new token limit.")] = None,
+    name: Name = None,
+    model_id: ModelId = None,
+    own_system: OwnSystem = None,
+    link: Link = None,
+    size: Size = None,
+    open_weights: OpenWeights = None,
+    licence: str | None = None,
+    note: str | None = None,
     send_hub_token: SendHubToken = False,
 ) -> None:
-    """See how your submission is doing, or retry, cancel or withdraw it."""
+    """See how your submission is doing, edit its details, or retry, cancel or withdraw it."""
     path = f"submissions/{quote(submission_id, safe='')}"
+    body = _details(
+        name=name,
+        model_id=model_id,
+        own_system=own_system,
+        link=link,
+        size=size,
+        open_weights=open_weights,
+        licence=licence,
+        note=note,
+    )
+    if bool(body) != (action == "edit"):
+        raise InputError("`manage edit` takes the details to change, such as --link, and no other action does.")
     if action == "status":
         print_status(call(server, "GET", path, token, send_hub_token))
         return
-    body = {
-        "key": options.key_from(api_key_env) if api_key_env else "",
-        "token_budget": token_budget,
-        "max_tokens": max_tokens,
-    }
+    if action != "edit":
+        key = options.key_from(api_key_env) if api_key_env else ""
+        given = {"key": key, "token_budget": token_budget, "no_token_budget": no_token_budget, "max_tokens": max_tokens}
+        body = validated(Request, given, options.flag).model_dump(exclude_defaults=True)
     print_status(call(server, "POST", f"{path}/{action}", token, send_hub_token, json=body))

@@ -17,6 +17,7 @@ from evaluator.judges.config import Endpoint, JudgeConfig
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
+from evaluator.judges.trial import dollars
 from evaluator.pairs.questions import read_questions
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.encoding import open_text
@@ -30,9 +31,9 @@ BaseUrl = Annotated[
     str | None, Option(metavar="URL", help="An OpenAI-compatible server, as in https://api.example.com/v1.")
 ]
 Concurrency = Annotated[int, Option(help="Calls at once; for a reward model run here, the batch size.")]
-MaxTokens = Annotated[int | None, Option(help="The most tokens in a reply, reasoning included.")]
-TokenBudget = Annotated[int | None, Option(help="Pauses once the run has used this many tokens in all.")]
-Price = Annotated[float | None, Option(help="Dollars per million tokens, for the cost.")]
+MaxTokens = Annotated[str | None, Option(metavar="N", help="The most tokens in a reply, reasoning included.")]
+TokenBudget = Annotated[str | None, Option(metavar="N", help="Pauses once the run has used this many tokens in all.")]
+Price = Annotated[str | None, Option(metavar="DOLLARS", help="Dollars per million tokens, for the cost.")]
 
 
 @contextmanager
@@ -118,7 +119,7 @@ def run(
         "output_price": output_price,
         "timeout": timeout,
     }
-    config = validated(JudgeConfig, given)
+    config = validated(JudgeConfig, given, options.flag)
     track = open_track(benchmark, EvaluatorSettings.load())
     key = options.key_from(api_key_env)
     check_output(out)
@@ -131,7 +132,7 @@ def run(
         return
     write_table(track.files.to_table([scores]).to_pandas(), out)
     if usage := scores.judge.usage:
-        cost = "" if usage.cost is None else f", costing {usage.cost:,.2f}"
+        cost = "" if usage.cost is None else f", costing {dollars(usage.cost)}"
         tokens = f"{usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out"
         warn(f"Wrote {out}: {usage.calls:,} calls of {usage.latency or 0:.2f} s, {tokens}{cost}.")
     results = measure_all(track, [scores], diagnose=False)
@@ -167,7 +168,9 @@ def build(
         if not url:
             raise InputError(f"Give the base URL of {called}'s server.")
         limits = {"max_tokens": max_tokens, "concurrency": concurrency, "token_budget": token_budget}
-        endpoint = validated(Endpoint, {"base_url": url, "model": called, "temperature": sampling} | limits)
+        endpoint = validated(
+            Endpoint, {"base_url": url, "model": called, "temperature": sampling} | limits, options.flag
+        )
         return Model(endpoint, key)
 
     key = options.key_from(api_key_env)

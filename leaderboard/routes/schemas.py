@@ -10,7 +10,7 @@ from evaluator.core.results import Estimate
 from evaluator.core.scores import Usage
 from evaluator.judges.config import JudgeConfig
 from submissions.state.home import Home
-from submissions.state.submission import Details, Origin, Submission
+from submissions.state.submission import DetailChanges, Origin, Submission
 from submissions.state.transitions import Status
 
 
@@ -66,7 +66,7 @@ class BenchmarkSummary(BaseModel):
     url: str | None
 
 
-class FileForm(Details, frozen=True):
+class FileForm(DetailChanges, frozen=True):
     file: UploadFile
     benchmark: str | None = None
     realization: str | None = Field(default=None, max_length=120)
@@ -76,11 +76,12 @@ class FileForm(Details, frozen=True):
     replaces: str | None = Field(default=None, description="The id of your submission that this one replaces.")
 
 
-class EndpointBody(Details, frozen=True):
+class EndpointBody(DetailChanges, frozen=True):
     endpoint: JudgeConfig
     key: str = Field(default="", repr=False)
     benchmarks: list[str] = Field(default=[], max_length=10)
     replaces: str | None = None
+    keep_calls: bool = Field(default=True, description="Whether the same model at a new URL keeps its paid calls.")
 
 
 class ReceiptBody(BaseModel):
@@ -102,17 +103,20 @@ class SubmissionStatus(BaseModel):
     submitter: str | None
     received: datetime
     trial: str | None = Field(default=None, description="A run's sample replies and forecast, for its owner only.")
+    spent: Usage | None = Field(default=None, description="What its runs have used, for its owner only.")
 
     @classmethod
     def of(cls, home: Home, submission: Submission, *, for_owner: bool = False) -> "SubmissionStatus":
         local = home.queue.local(submission.id)
         hidden = submission.removed and not for_owner  # the name itself may be why it was removed
         return cls(
-            **submission.model_dump(include={"id", "status", "reason", "origin", "benchmarks"}),
+            **submission.model_dump(include={"id", "status", "origin", "benchmarks"}),
+            reason=submission.reason if for_owner else submission.public_reason,
             name="(removed)" if hidden else submission.details.name,
             progress=local.progress if submission.wants_calls else None,
             reached_hub=home.reached_hub(submission),
             submitter=None if hidden else submission.owner,
             received=datetime.fromtimestamp(submission.accepted[-1], UTC),
             trial=local.trial if for_owner else None,
+            spent=home.spent(submission) if for_owner and submission.endpoint else None,
         )

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,11 +15,19 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
 from leaderboard.routes.schemas import REFUSALS, EndpointBody, FileForm, ReceiptBody, SubmissionStatus
-from submissions.intake import accept, access, actions
+from submissions.board import Board
+from submissions.intake import access, actions
+from submissions.intake.accept import accept
 from submissions.intake.access import Actor
-from submissions.state.home import Home
-from submissions.state.submission import Details
+from submissions.intake.editing import edit_details
+from submissions.intake.idempotency import RequestId
+from submissions.intake.prepare import Proposal, propose_endpoint, propose_file
+from submissions.state.submission import DetailChanges
 
+IdempotencyKey = Annotated[
+    str | None,
+    Header(max_length=200, description="A random text. The same request with it again gets the same receipt."),
+]
 _bearer = HTTPBearer(auto_error=False, description="A Hub token. Needed to submit on a Space, and to moderate.")
 
 
@@ -31,7 +40,8 @@ def on_disk(upload: UploadFile) -> Iterator[Path]:
         yield path
 
 
-def submission_routes(home: Home) -> APIRouter:
+def submission_routes(board: Board) -> APIRouter:
+    home = board.home
     router = APIRouter(tags=["submissions"], responses=REFUSALS)
 
     def identify(
@@ -43,33 +53,45 @@ def submission_routes(home: Home) -> APIRouter:
             user=access.hub_user(credentials.credentials) if credentials and signs_in else None, token=x_receipt_token
         )
 
-    def details_of(body: Details) -> Details:
-        return Details(**body.model_dump(include=set(Details.model_fields)))
-
     @router.post("/submissions", status_code=202)
     def submit_file(
-        form: Annotated[FileForm, Form(media_type="multipart/form-data")], actor: Annotated[Actor, Depends(identify)]
+        form: Annotated[FileForm, Form(media_type="multipart/form-data")],
+        actor: Annotated[Actor, Depends(identify)],
+        idempotency_key: IdempotencyKey = None,
     ) -> ReceiptBody:
-        """Checks a score file, stores it and queues it."""
+        """Checks a score file, stores it and queues it. A replacement keeps the details that it leaves out."""
         options = ReadOptions(
             realization=form.realization,
             lower_is_better=form.lower_is_better,
             encoding=form.encoding,
             vocabulary=Vocabulary.parse(form.column),
         )
+        changes = DetailChanges(**form.model_dump(include=set(DetailChanges.model_fields), exclude_none=True))
         with on_disk(form.file) as path:
-            receipt = accept.accept_file(
-                home, actor, form.benchmark, path, details_of(form), options, replaces=form.replaces
-            )
-        return ReceiptBody(**dataclasses.asdict(receipt))
+            request = RequestId.of(idempotency_key, actor, form.model_dump(exclude={"file"}), path)
+            propose = partial(propose_file, home, actor, form.benchmark, path, changes, options, replaces=form.replaces)
+            return ReceiptBody(**dataclasses.asdict(accept(home, actor, request, propose)))
 
     @router.post("/endpoints", status_code=202)
-    def submit_endpoint(body: EndpointBody, actor: Annotated[Actor, Depends(identify)]) -> ReceiptBody:
+    def submit_endpoint(
+        body: EndpointBody, actor: Annotated[Actor, Depends(identify)], idempotency_key: IdempotencyKey = None
+    ) -> ReceiptBody:
         """Queues a run against an OpenAI-compatible endpoint, on one or more benchmarks."""
-        receipt = accept.accept_endpoint(
-            home, actor, body.benchmarks, body.endpoint, body.key, details_of(body), replaces=body.replaces
-        )
-        return ReceiptBody(**dataclasses.asdict(receipt))
+
+        def propose() -> Proposal:
+            return propose_endpoint(
+                home,
+                actor,
+                body.benchmarks,
+                body.endpoint,
+                body.key,
+                body,
+                replaces=body.replaces,
+                keep_calls=body.keep_calls,
+            )
+
+        request = RequestId.of(idempotency_key, actor, body.model_dump())
+        return ReceiptBody(**dataclasses.asdict(accept(home, actor, request, propose)))
 
     @router.get("/submissions")
     def queue() -> list[SubmissionStatus]:
@@ -77,10 +99,19 @@ def submission_routes(home: Home) -> APIRouter:
         return [SubmissionStatus.of(home, submission) for submission in home.queue.newest()]
 
     @router.get("/submissions/{submission_id}")
-    def status(submission_id: str, x_receipt_token: Annotated[str | None, Header()] = None) -> SubmissionStatus:
+    def status(submission_id: str, actor: Annotated[Actor, Depends(identify)]) -> SubmissionStatus:
         """A submission's status, and the reason for it."""
         submission = access.find(home, submission_id)
-        return SubmissionStatus.of(home, submission, for_owner=Actor(token=x_receipt_token).owns(submission))
+        return SubmissionStatus.of(home, submission, for_owner=access.may_see_everything(home, actor, submission))
+
+    @router.post("/submissions/{submission_id}/edit")
+    def edit(
+        submission_id: str, changes: DetailChanges, actor: Annotated[Actor, Depends(identify)]
+    ) -> SubmissionStatus:
+        """The owner changes the details, and keeps the scores. One that is left out stays; null clears it."""
+        return SubmissionStatus.of(
+            home, edit_details(home, board.storage, actor, submission_id, changes), for_owner=True
+        )
 
     @router.post("/submissions/{submission_id}/{action}")
     def act(
@@ -90,6 +121,7 @@ def submission_routes(home: Home) -> APIRouter:
         request: actions.Request | None = None,
     ) -> SubmissionStatus:
         """The owner may retry, cancel or withdraw; an operator may release, reject or remove."""
-        return SubmissionStatus.of(home, actions.act(home, actor, submission_id, action, request or actions.Request()))
+        submission = actions.act(home, actor, submission_id, action, request or actions.Request())
+        return SubmissionStatus.of(home, submission, for_owner=True)
 
     return router

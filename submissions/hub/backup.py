@@ -24,7 +24,7 @@ from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
 from submissions.state.submission import Submission
 
-FORMAT = 1
+FORMAT = 2
 STATE = "state.json"
 FILES_PER_COMMIT = 90
 SQUASH_AFTER = 25

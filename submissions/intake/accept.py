@@ -1,34 +1,17 @@
-"""Checks a submission at once, stores it, and only then gives a receipt."""
+"""Stores a checked submission, and only then gives a receipt."""
 
-import dataclasses
 import hashlib
-import secrets
-import threading
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from evaluator.benchmarks.score_files import read_scores
 from evaluator.benchmarks.track import Track
-from evaluator.core.errors import InputError
 from evaluator.core.files import write_durably
-from evaluator.core.names import fold
-from evaluator.core.scores import Judge, Scores
-from evaluator.core.settings import MEGABYTE
-from evaluator.judges.addresses import AddressGuard
-from evaluator.judges.config import JudgeConfig, check_key
-from evaluator.judges.run import check_runnable
-from evaluator.reading.judges import ReadOptions
-from submissions.intake import access
+from evaluator.core.scores import Scores
 from submissions.intake.access import Actor
-from submissions.state.errors import RefusalError
+from submissions.intake.idempotency import RequestId
+from submissions.intake.prepare import Proposal, next_revision
 from submissions.state.home import Home
-from submissions.state.submission import Claim, Details, Submission, hash_token
-from submissions.state.transitions import next_status
-
-MAX_CONCURRENT_CALLS = 64
-_READERS = threading.BoundedSemaphore(2)  # bounds the memory that uploads take together
+from submissions.state.submission import Details, Submission, hash_token
 
 
 @dataclass(frozen=True)
@@ -41,84 +24,33 @@ class Receipt:
     notes: tuple[str, ...] = ()
 
 
-def check_file(home: Home, benchmark: str | None, file: Path, details: Details, options: ReadOptions) -> list[Scores]:
-    """Reads an upload's judges, or refuses it. Nothing is stored."""
-    if file.stat().st_size > home.settings.max_upload_mb * MEGABYTE:
-        raise RefusalError(413, *home.settings.over_limit("max_upload_mb", "The file").problems)
-    track = home.track(benchmark)
-    with _READERS:
-        judges = read_scores(track, [file], dataclasses.replace(options, name=details.name))
-    one_model = len({scores.judge.name for scores in judges}) == 1
-    if one_model and details.own_system and track.systems:
-        track.systems.check_own_system(details.own_system)
-    return [describe(scores, details) for scores in judges] if one_model else judges
+def accept(home: Home, actor: Actor, request: RequestId, propose: Callable[[], Proposal]) -> Receipt:
+    """A repeated request gets the first one's receipt, and changes nothing."""
+    if repeated := request.earlier_submission(home):
+        return _receipt(home, actor, request, repeated)
+    proposal = propose()
+    packed = {name: home.tracks[name].files.pack(judges) for name, judges in proposal.judges.items()}
+    with home.queue.transaction():
+        if repeated := request.earlier_submission(home):  # it came in while this one was being checked
+            return _receipt(home, actor, request, repeated)
+        stored = request.to_store()
+        submission = proposal.as_submission(home, actor).model_copy(update={"request": stored, "notes": proposal.notes})
+        if not proposal.replaces:
+            submission = submission.model_copy(update={"token_hash": hash_token(request.token(stored))})
+        for name, path in submission.uploads.items():
+            write_durably(home.path / path, packed[name])
+        submission = home.queue.save(submission, requested=True)
+        home.queue.set_local(submission.id, attempts=0, not_before=0, progress=None, trial=None)
+        home.store_key(submission.id, proposal.key)
+    home.delete_unused_files(submission.id)
+    return _receipt(home, actor, request, submission)
 
 
-def describe(scores: Scores, details: Details) -> Scores:
-    """The scores, with what the submitter says about their judge."""
-    facts = details.model_dump(include={"name", "own_system", "size", "open_weights"})
-    return scores.described(**facts, model=details.model_id or scores.judge.model)
-
-
-def accept_file(
-    home: Home,
-    actor: Actor,
-    benchmark: str | None,
-    file: Path,
-    details: Details,
-    options: ReadOptions,
-    *,
-    replaces: str | None = None,
-) -> Receipt:
-    access.check_may_submit(home, actor)
-    if replaces:
-        benchmark = benchmark or access.find_owned(home, actor, replaces).benchmarks[0]
-    track = home.track(benchmark)
-    judges = check_file(home, benchmark, file, details, options)
-    draft = Submission(id="", origin="uploaded", benchmarks=(track.name,), details=details, scored=True)
-    packed = track.files.pack(judges)
-    receipt = _accept(home, actor, draft, [scores.judge for scores in judges], replaces, packed=packed)
-    unranked = (f"{scores.judge.label}: {why}" for scores in judges if (why := track.measurer.why_partial(scores)))
-    notes = dict.fromkeys(note for scores in judges for note in scores.judge.notes)
-    return dataclasses.replace(receipt, notes=(*unranked, *notes))
-
-
-def check_endpoint(home: Home, benchmarks: Sequence[str], config: JudgeConfig) -> list[Track]:
-    """Refuses an endpoint that the board cannot or may not call, and returns the benchmarks to run it on."""
-    if config.base_url is None:
-        raise InputError(
-            "Give the endpoint's base URL. A reward model without a server runs only through `judgeboard run`."
-        )
-    if config.concurrency > MAX_CONCURRENT_CALLS:
-        raise InputError(f"The board makes at most {MAX_CONCURRENT_CALLS} calls at once. Lower the concurrency.")
-    tracks = [home.track(name) for name in dict.fromkeys(benchmarks or [""])]
-    for track in tracks:
-        check_runnable(track, config)
-    AddressGuard(home.settings.allow_hosts).addresses(config.base_url)
-    return tracks
-
-
-def accept_endpoint(
-    home: Home,
-    actor: Actor,
-    benchmarks: Sequence[str],
-    config: JudgeConfig,
-    key: str,
-    details: Details,
-    *,
-    replaces: str | None = None,
-) -> Receipt:
-    access.check_may_submit(home, actor)
-    if replaces:
-        benchmarks = benchmarks or access.find_owned(home, actor, replaces).benchmarks
-    key = check_key(key)
-    tracks = check_endpoint(home, benchmarks, config)
-    for track in tracks:
-        if details.own_system and track.systems:
-            track.systems.check_own_system(details.own_system)
-    names = tuple(track.name for track in tracks)
-    draft = Submission(id="", origin="run", benchmarks=names, details=details, endpoint=config, needs_key=bool(key))
-    return _accept(home, actor, draft, [Judge(name=details.name, realization=config.realization)], replaces, key=key)
+def _receipt(home: Home, actor: Actor, request: RequestId, submission: Submission) -> Receipt:
+    assert submission.request is not None
+    token = request.token(submission.request)
+    is_new = hash_token(token) == submission.token_hash  # a replacement keeps its first token
+    return Receipt(submission.id, token if is_new else actor.token, home.reached_hub(submission), submission.notes)
 
 
 def release_id(title: str, revision: str) -> str:
@@ -134,63 +66,6 @@ def accept_release(home: Home, submission_id: str, title: str, track: Track, jud
         submission = Submission(
             id=submission_id, origin="imported", benchmarks=(track.name,), details=details, scored=True
         )
-        submission = _next_revision(earlier, submission)
+        submission = next_revision(earlier, submission)
         write_durably(home.path / submission.uploads[track.name], packed)
         home.queue.save(submission, requested=True)
-
-
-def _accept(
-    home: Home,
-    actor: Actor,
-    draft: Submission,
-    judges: Sequence[Judge],
-    replaces: str | None,
-    *,
-    packed: bytes = b"",
-    key: str = "",
-) -> Receipt:
-    """Stores a checked submission, as a new one or as the next revision of the one that it `replaces`."""
-    claims = tuple(
-        Claim(name, fold(judge.name), judge.realization or "") for name in draft.benchmarks for judge in judges
-    )
-    token = actor.token if replaces else secrets.token_urlsafe(24).replace("-", "x")  # a leading - would read as a flag
-    identity = {
-        "id": secrets.token_hex(6),
-        "owner": actor.user,
-        "token_hash": hash_token(token or ""),
-        "claims": claims,
-    }
-    with home.queue.transaction():
-        access.check_may_submit(home, actor)
-        earlier = access.find_owned(home, actor, replaces) if replaces else None
-        if earlier and earlier.removed:
-            raise RefusalError(403, "The operator removed this submission, so it cannot be replaced.")
-        if earlier and earlier.owner and earlier.owner != actor.user:
-            raise RefusalError(403, f"Sign in as {earlier.owner} to replace this submission.")
-        submission = _next_revision(earlier, draft.model_copy(update=identity))
-        access.check_names_free(home, submission)
-        for path in submission.uploads.values():
-            write_durably(home.path / path, packed)
-        submission = home.queue.save(submission, requested=True)
-        home.queue.set_local(submission.id, attempts=0, not_before=0, progress=None, trial=None)
-        home.store_key(submission.id, key)
-    home.delete_unused_files(submission.id)
-    return Receipt(submission.id, token, home.reached_hub(submission))
-
-
-def _next_revision(earlier: Submission | None, submission: Submission) -> Submission:
-    """The submission as it comes in now, as the next revision of `earlier` if there is one."""
-    if earlier is None:
-        return submission.model_copy(update={"accepted": (time.time(),)})
-    return submission.model_copy(
-        update={
-            "id": earlier.id,
-            "token_hash": earlier.token_hash,
-            "version": earlier.version,
-            "withdrawn_revision": earlier.withdrawn_revision,
-            "published_claims": earlier.published_claims,
-            "status": next_status(earlier.status, "replaced"),
-            "revision": earlier.revision + 1,
-            "accepted": (*earlier.accepted, time.time()),
-        }
-    )

@@ -10,6 +10,7 @@ from submissions.state.home import Home
 from submissions.state.submission import Submission, hash_token
 
 DAY = 86_400
+BASELINE_NAMES = ("length", "markdown use", "random")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Actor:
 def is_operator(home: Home, actor: Actor) -> bool:
     operators = {name.lower() for name in home.settings.operators}
     return actor.on_command_line or (actor.user or "").lower() in operators
+
+
+def may_see_everything(home: Home, actor: Actor, submission: Submission) -> bool:
+    return actor.owns(submission) or is_operator(home, actor)
 
 
 def find(home: Home, submission_id: str) -> Submission:
@@ -66,17 +71,25 @@ def check_may_submit(home: Home, actor: Actor) -> None:
             )
 
 
+def check_may_replace(actor: Actor, earlier: Submission) -> None:
+    if earlier.removed:
+        raise RefusalError(403, "The operator removed this submission, so it cannot be replaced.")
+    if earlier.owner and earlier.owner != actor.user:
+        raise RefusalError(403, f"Sign in as {earlier.owner} to replace this submission.")
+
+
 def check_names_free(home: Home, submission: Submission) -> None:
-    """A name belongs to one submission, or to one signed-in owner's submissions in different realizations."""
+    """A name in one realization belongs to one submission. A signed-in owner has it in the others too."""
     for claim in submission.claims:
+        name = submission.details.name if fold(submission.details.name) == claim.name else claim.name
+        if claim.name in BASELINE_NAMES and claim not in submission.published_claims:
+            raise RefusalError(409, f"{quoted(name)} is the name of a baseline. Choose another name.")
         for other in home.queue.reserving(claim.benchmark, claim.name):
-            same_owner = submission.owner is not None and submission.owner == other.owner
-            if other.id != submission.id and (not same_owner or claim in other.reserved_names):
-                name = submission.details.name if fold(submission.details.name) == claim.name else claim.name
+            if other.id != submission.id and (other.owner != submission.owner or claim in other.reserved_names):
                 raise RefusalError(
                     409,
                     f"The name {quoted(name)} is taken on {claim.benchmark}, by submission {other.id}. "
-                    "Choose another name or, if that one is yours, replace it with its token.",
+                    "Choose another name or, if that one is yours, replace its scores.",
                 )
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import clean
+from evaluator.core.typed import Count
 from evaluator.judges.config import check_key
 from submissions.intake import access
 from submissions.intake.access import Actor
@@ -18,8 +19,9 @@ class Request(BaseModel, frozen=True, extra="forbid"):
     """What may come with an action: for `retry`, the key and new limits; for the operator's, a reason."""
 
     key: str = Field(default="", repr=False)
-    token_budget: int | None = Field(default=None, ge=1)
-    max_tokens: int | None = Field(default=None, ge=1, le=200_000)
+    token_budget: Count | None = Field(default=None, ge=1)
+    no_token_budget: bool = False
+    max_tokens: Count | None = Field(default=None, ge=1, le=200_000)
     reason: str = Field(default="", max_length=500)
 
 
@@ -32,6 +34,8 @@ def _retry(submission: Submission, request: Request) -> Submission:
     if submission.needs_key and not request.key:
         raise InputError("The key was erased when the run stopped. Give it again to resume.")
     limits = request.model_dump(include={"token_budget", "max_tokens"}, exclude_none=True)
+    if request.no_token_budget:
+        limits["token_budget"] = None
     endpoint = submission.endpoint.model_copy(update=limits)
     return retried.model_copy(update={"endpoint": endpoint, "needs_key": bool(request.key)})
 
@@ -39,7 +43,8 @@ def _retry(submission: Submission, request: Request) -> Submission:
 def _cancel(submission: Submission, _: Request) -> Submission:
     if not submission.wants_calls:
         raise RefusalError(409, "Only a run that is queued or under way can be cancelled. You can withdraw this one.")
-    return submission.after("cancelled", reason="Cancelled by its owner. Its calls are kept: retry to resume.")
+    reason = "Cancelled by its owner. Its calls are kept: retry to resume."
+    return submission.after("cancelled", reason=reason, fault=reason)
 
 
 def _withdraw(submission: Submission, _: Request) -> Submission:
@@ -53,7 +58,7 @@ def _release(submission: Submission, _: Request) -> Submission:
 
 def _reject(submission: Submission, request: Request) -> Submission:
     reason = f"Rejected by the operator. {clean(request.reason) or submission.reason}"
-    return submission.after("rejected", reason=reason, scored=False)
+    return submission.after("rejected", reason=reason, fault=reason, scored=False)
 
 
 def _remove(submission: Submission, request: Request) -> Submission:

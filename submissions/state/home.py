@@ -15,6 +15,8 @@ from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.files import write_durably
 from evaluator.core.names import quoted
+from evaluator.core.scores import Usage
+from evaluator.judges.run_file import usage_of
 from evaluator.sources.catalog import open_track, public_benchmarks
 from submissions.state.errors import RefusalError
 from submissions.state.queue import Queue
@@ -52,6 +54,18 @@ class Home:
 
     def run_file(self, stem: str) -> Path:
         return self.path / f"{stem}.sqlite"
+
+    def spent(self, submission: Submission) -> Usage:
+        """What its runs have used under any of its settings, at its present prices."""
+        usages = [usage_of(file) for file in (self.path / "runs" / submission.id).glob("*.sqlite")]
+        tokens_in = sum(usage.prompt_tokens for usage in usages)
+        tokens_out = sum(usage.completion_tokens for usage in usages)
+        return Usage(
+            calls=sum(usage.calls for usage in usages),
+            prompt_tokens=tokens_in,
+            completion_tokens=tokens_out,
+            cost=submission.endpoint.cost(tokens_in, tokens_out) if submission.endpoint else None,
+        )
 
     def lock(self, name: str) -> BaseFileLock:
         """Held across processes, and freed by the system if its holder is killed."""

@@ -16,7 +16,7 @@ from evaluator.core.errors import InputError
 from submissions.state.submission import Submission
 from submissions.state.transitions import WAITING, Status, WorkerEvent
 
-FORMAT = 1
+FORMAT = 2
 _TABLES = """
     CREATE TABLE IF NOT EXISTS submissions (
         id TEXT PRIMARY KEY, status TEXT NOT NULL, owner TEXT, accepted REAL NOT NULL, version INTEGER NOT NULL,
@@ -49,6 +49,7 @@ class Facts(BaseModel, frozen=True, extra="forbid"):
     budget_full_at: float = 0  # when the commit budget is full again
     changes: int = 0  # counts the queue's changes, so that a worker in any process notices them
     last_pass: float | None = None
+    single_user: bool = False  # it was last served on loopback, without sign-in
 
 
 class Backlog(NamedTuple):
@@ -124,6 +125,9 @@ class Queue(Database):
 
     def ever_withdrawn(self) -> list[Submission]:
         return self._select("json_extract(document, '$.withdrawn_revision') > 0")
+
+    def made_by_request(self, key: str) -> list[Submission]:
+        return self._select("json_extract(document, '$.request.key') = ?", key)
 
     def owned_by(self, owner: str) -> list[Submission]:
         return self._select("owner = ? COLLATE NOCASE", owner)

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field, field_validator
 
 from evaluator.core.names import MAX_NAME_LENGTH, clean
+from evaluator.core.typed import Billions, Link
 from evaluator.judges.config import JudgeConfig
+from submissions.state.errors import RefusalError
 from submissions.state.transitions import UNFINISHED, WAITING, Event, Status, next_status
 
 Origin = Literal["run", "uploaded", "imported", "baseline", "reported"]
@@ -24,14 +26,14 @@ class Claim(NamedTuple):
     realization: str
 
 
-class Details(BaseModel, frozen=True, allow_inf_nan=False):
-    """What a submitter says about a judge. All of it is published."""
+class DetailChanges(BaseModel, frozen=True, allow_inf_nan=False):
+    """What a submitter says about a judge, all of which is published. A field that is not set keeps its value."""
 
-    name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
+    name: str | None = Field(default=None, min_length=1, max_length=MAX_NAME_LENGTH)
     model_id: str | None = Field(default=None, max_length=MAX_NAME_LENGTH)
     own_system: str | None = Field(default=None, max_length=MAX_NAME_LENGTH)
-    link: str | None = Field(default=None, max_length=300, pattern=r"^https?://[^\s<>\"]+$")
-    size: float | None = Field(default=None, gt=0, le=100_000)  # billions of parameters
+    link: Link | None = Field(default=None, max_length=300)
+    size: Billions | None = Field(default=None, gt=0, le=100_000)
     open_weights: bool | None = None
     licence: str | None = Field(default=None, max_length=60)
     note: str | None = Field(default=None, max_length=1000)
@@ -40,6 +42,25 @@ class Details(BaseModel, frozen=True, allow_inf_nan=False):
     @classmethod
     def _as_plain_text(cls, value: object) -> object:
         return clean(value[:5000]) if isinstance(value, str) else value
+
+    def applied_to(self, earlier: "Details | None") -> "Details":
+        details = earlier.model_dump() if earlier else {}
+        details |= self.model_dump(include=set(DetailChanges.model_fields), exclude_unset=True)
+        if not details.get("name"):
+            raise RefusalError(422, "Give the judge a name, for its row on the board.")
+        return Details(**details)
+
+
+class Details(DetailChanges, frozen=True):
+    name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
+
+
+class SeenRequest(BaseModel, frozen=True):
+    """Recognises a repeat of the request that made a revision. It holds only hashes."""
+
+    key: str
+    content: str
+    salt: str
 
 
 class Submission(BaseModel, frozen=True):
@@ -51,11 +72,15 @@ class Submission(BaseModel, frozen=True):
     details: Details
     endpoint: JudgeConfig | None = None
     needs_key: bool = False
+    run_url: str | None = None  # an earlier base URL, whose paid calls this run keeps
+    request: SeenRequest | None = None
+    notes: tuple[str, ...] = ()  # those on its latest receipt
     owner: str | None = None
     token_hash: str = ""
     accepted: tuple[float, ...] = ()  # when each revision came in
     status: Status = "queued"
     reason: str | None = None
+    fault: str | None = None  # what the public is told instead of `reason`, when a run has stopped
     scored: bool = False  # its scores are stored, and await publication
     released: bool = False  # the operator has overruled the screening
     removed: bool = False  # the operator has taken it down for good
@@ -68,7 +93,14 @@ class Submission(BaseModel, frozen=True):
 
     def after(self, event: Event, **changes: object) -> "Submission":
         """The submission once `event` has happened. Raises RefusalError if its status does not allow the event."""
-        return self.model_copy(update={**changes, "status": next_status(self.status, event)})
+        return self.model_copy(update={"fault": None, **changes, "status": next_status(self.status, event)})
+
+    @property
+    def public_reason(self) -> str | None:
+        """An endpoint's own words can hold its URL or an account, so a stopped run gives only the kind of fault."""
+        if self.endpoint and not self.scored and self.status in ("paused", "failed"):
+            return self.fault or "The run stopped. Its owner can see why."
+        return self.reason
 
     @property
     def reserved_names(self) -> set[Claim]:
@@ -97,6 +129,7 @@ class Submission(BaseModel, frozen=True):
         asked = self.endpoint.model_dump(
             include={"base_url", "model", "realization", "template", "temperature", "reasoning_effort"}
         )
+        asked["base_url"] = self.run_url or asked["base_url"]
         digest = hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:8]
         return {name: f"runs/{self.id}/{digest}-{name}" for name in self.benchmarks}
 

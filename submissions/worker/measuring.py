@@ -15,20 +15,22 @@ from submissions.state.submission import Origin, Submission
 EXAMPLE = "The example file: listed to show that submitting works, without a rank."
 
 
-def measured(track: Track, scores: Scores, origin: Origin, **facts: Any) -> Entry:
+def measured(track: Track, scores: Scores, origin: Origin, *, diagnose: bool = True, **facts: Any) -> Entry:
     """Measures one judge's scores, and makes its row. `facts` are further fields of the row."""
     if origin == "baseline":
         facts["reason"] = BASELINE
     elif facts.get("example"):
         facts["reason"] = EXAMPLE
-    return Entry.of(track.measurer.measure(scores), track.name, origin, sketch=sketch(scores.values), **facts)
+    result = track.measurer.measure(scores) if diagnose else track.measurer.measure(scores, diagnose=False)
+    return Entry.of(result, track.name, origin, sketch=sketch(scores.values), **facts)
 
 
-def measure_submitted(track: Track, submission: Submission, scores: Scores) -> Entry:
+def measure_submitted(track: Track, submission: Submission, scores: Scores, *, diagnose: bool = True) -> Entry:
     return measured(
         track,
         scores,
         submission.origin,
+        diagnose=diagnose,
         submission=submission.id,
         revision=submission.revision,
         submitter=submission.owner,

@@ -135,7 +135,7 @@ class Publisher:
         for entry, scores in rows:
             track = self._home.tracks[entry.benchmark]
             others = draft.entries_on(track.name)
-            doubts += screening.doubts(track, entry, scores, others, scores_of, self._home.settings.tau_limit)
+            doubts += screening.doubts(track, entry, scores, others, scores_of, self._home)
         return doubts
 
     def _measure(self, submission: Submission) -> Rows:

@@ -1,25 +1,20 @@
 """Endpoint runs, each in its own thread, so that they never delay files or the site."""
 
 import logging
-import tempfile
 import threading
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
 from filelock import Timeout
 
-from evaluator.core.errors import InputError, UnreachableError
+from evaluator.core.errors import DownloadError, InputError, UnreachableError
 from evaluator.core.files import write_durably
 from evaluator.judges.addresses import AddressGuard
-from evaluator.judges.config import JudgeConfig, check_key
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
 from evaluator.judges.run import run_judge
-from evaluator.judges.run_file import tokens_spent
-from evaluator.judges.trial import Trial, excerpt
+from evaluator.judges.run_file import usage_of
 from submissions.dataset.storage import Storage
-from submissions.intake import accept, access
+from submissions.intake.prepare import describe_all
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
 from submissions.state.submission import Submission
@@ -28,7 +23,7 @@ from submissions.state.transitions import WAITING
 log = logging.getLogger(__name__)
 
 MAX_TRIES = 10
-TRIAL_TOO_SLOW = "The trial took over a minute. Submit the endpoint to give it longer."
+UNREACHABLE = "The endpoint, or the data for its run, cannot be reached."
 KEY_LOST = "The board lost this run's key in a restart. Its calls are kept: give the key again to resume."
 
 
@@ -92,7 +87,7 @@ class Runs:
                     return
                 key = self._home.decrypt_key(sealed_key)
                 if key is None and submission.needs_key:
-                    self._queue.advance(submission, "paused", derived=True, reason=KEY_LOST)
+                    self._queue.advance(submission, "paused", derived=True, reason=KEY_LOST, fault=KEY_LOST)
                 else:
                     self._run(submission, key or "")
                 self._queue.truncate_log()
@@ -110,17 +105,19 @@ class Runs:
                         write_durably(self._home.path / path, packed[name])
         except RunStoppedError as stop:
             if not self._interrupted(submission):
-                self._queue.advance(submission, "failed" if stop.failed else "paused", reason=str(stop))
+                self._queue.advance(
+                    submission, "failed" if stop.failed else "paused", reason=str(stop), fault=stop.fault
+                )
         except (UnreachableError, UnavailableError) as error:  # its host, its texts or its saved cells
             tries = self._queue.local(submission.id).attempts + 1
             self._queue.set_local(
                 submission.id,
                 attempts=tries,
-                progress=f"Waiting. {error}",
+                progress=f"Waiting. {error if isinstance(error, DownloadError) else UNREACHABLE}",
                 not_before=time.time() + tries * self._home.settings.interval,
             )
             if tries >= MAX_TRIES:
-                self._queue.advance(submission, "paused", reason=str(error))
+                self._queue.advance(submission, "paused", reason=str(error), fault=UNREACHABLE)
         except InputError as error:
             self._queue.advance(submission, "failed", reason=" ".join(error.problems))
         except Exception as error:
@@ -151,28 +148,9 @@ class Runs:
         )
         guard = AddressGuard(self._home.settings.allow_hosts)
         # One budget covers all of a submission's benchmarks.
-        spent = sum(tokens_spent(self._home.run_file(other)) for other in submission.runs.values() if other != stem)
+        spent = sum(usage_of(self._home.run_file(other)).tokens for other in submission.runs.values() if other != stem)
         scores = run_judge(track, submission.endpoint, key, run_file, watcher, guard=guard, spent_elsewhere=spent)
-        return track.files.pack([accept.describe(scores, submission.details)])
+        return track.files.pack(describe_all(track, [scores], submission.details))
 
     def _interrupted(self, submission: Submission) -> bool:
         return self._closing.is_set() or self._home.standby or not self._queue.is_current(submission)
-
-
-def try_endpoint(home: Home, actor: access.Actor, benchmarks: Sequence[str], config: JudgeConfig, key: str) -> Trial:
-    """Makes only a run's first few calls, on the first benchmark. Nothing is stored."""
-    access.check_may_submit(home, actor)
-    track = accept.check_endpoint(home, benchmarks, config)[0]
-    guard = AddressGuard(home.settings.allow_hosts)
-    trials: list[Trial] = []
-    deadline = time.monotonic() + 60
-    watcher = Watcher(on_trial=trials.append, should_stop=lambda: time.monotonic() > deadline)
-    with tempfile.TemporaryDirectory(prefix="judgeboard-") as folder:
-        run_file = Path(folder, "trial.sqlite")
-        try:
-            run_judge(track, config, check_key(key), run_file, watcher, guard=guard, trial_only=True)
-        except RunStoppedError as stop:
-            problem = TRIAL_TOO_SLOW if time.monotonic() > deadline else str(stop)
-            replies = [f"A reply: {excerpt(raw)}" for trial in trials for raw, _ in trial.samples[:2]]
-            raise InputError(problem, *replies) from None
-    return trials[0]

@@ -9,9 +9,11 @@ from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
 from evaluator.core.scores import Scores
+from evaluator.ranking.figures import in_words
 from evaluator.sources.catalog import public_benchmark
 from evaluator.stats import likeness
 from submissions.dataset.entries import Entry
+from submissions.state.home import Home
 
 COPY_CORRELATION = 0.99
 LIKELY_COPY = 0.93
@@ -24,20 +26,23 @@ def doubts(
     scores: Scores,
     others: Iterable[Entry],
     scores_of: Callable[[Entry], Scores],
-    tau_limit: float,
+    home: Home,
 ) -> list[str]:
     """The evidence against an entry, if any."""
     public = public_benchmark(track)
     if public is None or not public.screened or track.systems is None or entry.example:
         return []
-    who = quoted(entry.judge.label)
+    who, tau_limit = quoted(entry.judge.label), home.settings.tau_limit
     found = []
     tau, metric = max((entry.value(metric) or -1, metric) for metric in track.metrics if metric.startswith("tau."))
     if public.has_tau_limit and tau > tau_limit:
-        found.append(f"{who} has {metric} {tau:.3f}, above the limit of {tau_limit:g}; the best published is 0.83.")
+        figure = f"a {in_words(metric)} of {tau:.3f}"
+        found.append(f"{who} has {figure}, above the limit of {tau_limit:g}; the best published is 0.83.")
     share, system = track.systems.unscored_share(scores, partial=entry.reason is not None)
     if entry.origin == "uploaded" and share > MAX_UNSCORED:
         found.append(f"{who} leaves {share:.1%} of {system}'s responses unscored, and chosen blanks can buy a rank.")
+    if home.queue.facts().single_user:  # every submitted row is this person's own
+        others = [other for other in others if other.origin == "imported"]
     for rival in _likely_originals(entry, list(others)):
         with suppress(InputError):  # a shipped row's scores may be out of reach
             rho = likeness.spearman(scores.values, scores_of(rival).values)

@@ -30,8 +30,8 @@ def test_newer_formats_are_refused(open_board, tmp_path):
     (tmp_path / "home/dataset/manifest.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(InputError, match="The dataset has format version 3"):
         open_board().board.load()
-    sqlite3.connect(tmp_path / "home/board.sqlite").execute("PRAGMA user_version = 2")
-    assert "format version 2" in judgeboard("tick", status=2).stderr
+    sqlite3.connect(tmp_path / "home/board.sqlite").execute("PRAGMA user_version = 3")
+    assert "format version 3" in judgeboard("tick", status=2).stderr
 
 
 def test_a_forgotten_flag_does_not_undo_a_changed_gold(arena, tmp_path):

@@ -1,0 +1,220 @@
+"""Checks a file or an endpoint, and works out the submission that it would make. Nothing is stored here."""
+
+import dataclasses
+import secrets
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from evaluator.benchmarks.score_files import read_scores
+from evaluator.benchmarks.track import Track
+from evaluator.core.errors import InputError
+from evaluator.core.names import counted, fold
+from evaluator.core.realizations import REALIZATIONS, Realization
+from evaluator.core.scores import Judge, Scores
+from evaluator.core.settings import MEGABYTE
+from evaluator.judges.addresses import AddressGuard
+from evaluator.judges.config import JudgeConfig, check_key
+from evaluator.judges.run import check_runnable
+from evaluator.judges.run_file import usage_of
+from evaluator.reading.judges import ReadOptions
+from submissions.intake import access
+from submissions.intake.access import Actor
+from submissions.state.errors import RefusalError
+from submissions.state.home import Home
+from submissions.state.submission import Claim, DetailChanges, Details, Submission
+from submissions.state.transitions import next_status
+
+MAX_CONCURRENT_CALLS = 64
+_READERS = threading.BoundedSemaphore(2)  # bounds the memory that uploads take together
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A checked submission that is not stored yet. `judges` holds its scores by benchmark, if it has any."""
+
+    draft: Submission
+    replaces: str | None
+    judges: Mapping[str, Sequence[Scores]] = field(default_factory=dict)
+    key: str = field(default="", repr=False)
+    notes: tuple[str, ...] = ()
+
+    def as_submission(self, home: Home, actor: Actor) -> Submission:
+        """What would be stored now. Raises whatever would refuse it."""
+        access.check_may_submit(home, actor)
+        earlier = _earlier(home, actor, self.replaces)
+        submission = next_revision(earlier, self.draft.model_copy(update={"owner": actor.user}))
+        access.check_names_free(home, submission)
+        return submission
+
+
+def propose_file(
+    home: Home,
+    actor: Actor,
+    benchmark: str | None,
+    file: Path,
+    changes: DetailChanges,
+    options: ReadOptions,
+    *,
+    replaces: str | None = None,
+) -> Proposal:
+    access.check_may_submit(home, actor)
+    earlier = _earlier(home, actor, replaces)
+    details = changes.applied_to(earlier.details if earlier else None)
+    track = home.track(benchmark or (earlier.benchmarks[0] if earlier else None))
+    if file.stat().st_size > home.settings.max_upload_mb * MEGABYTE:
+        raise RefusalError(413, *home.settings.over_limit("max_upload_mb", "The file").problems)
+    with _READERS:
+        judges = read_scores(track, [file], dataclasses.replace(options, name=details.name), home.tracks.values)
+    if earlier and len(judges) == 1:
+        judges = [_in_earlier_realization(judges[0], earlier)]
+    judges = describe_all(track, judges, details)
+    claims = claims_of(track.name, [scores.judge for scores in judges])
+    draft = Submission(
+        id=secrets.token_hex(6),
+        origin="uploaded",
+        benchmarks=(track.name,),
+        details=details,
+        scored=True,
+        claims=claims,
+    )
+    notes = (*_file_notes(track, judges, details), *_leaving_notes(earlier, draft))
+    return Proposal(draft, replaces, {track.name: judges}, notes=notes)
+
+
+def propose_endpoint(
+    home: Home,
+    actor: Actor,
+    benchmarks: Sequence[str],
+    config: JudgeConfig,
+    key: str,
+    changes: DetailChanges,
+    *,
+    replaces: str | None = None,
+    keep_calls: bool = True,
+) -> Proposal:
+    """With `keep_calls`, the same model at a new URL keeps the calls that the replaced run paid for."""
+    access.check_may_submit(home, actor)
+    earlier = _earlier(home, actor, replaces)
+    details = changes.applied_to(earlier.details if earlier else None)
+    key = check_key(key)
+    tracks = _check_endpoint(home, benchmarks or (earlier.benchmarks if earlier else ()), config)
+    for track in tracks:
+        if details.own_system and track.systems:
+            track.systems.check_own_system(details.own_system)
+    judge = Judge(name=details.name, realization=config.realization)
+    draft = Submission(
+        id=earlier.id if earlier else secrets.token_hex(6),
+        origin="run",
+        benchmarks=tuple(track.name for track in tracks),
+        details=details,
+        endpoint=config,
+        needs_key=bool(key),
+        run_url=_run_url(earlier, config, keep_calls=keep_calls),
+        claims=tuple(claim for track in tracks for claim in claims_of(track.name, [judge])),
+    )
+    notes = (*_reuse_notes(home, earlier, draft), *_leaving_notes(earlier, draft))
+    return Proposal(draft, replaces, key=key, notes=notes)
+
+
+def describe_all(track: Track, judges: Sequence[Scores], details: Details) -> list[Scores]:
+    """The scores, with what the submitter says about their judges. Several models keep their names in the file."""
+    if len({scores.judge.name for scores in judges}) > 1:
+        return [scores.described(size=details.size, open_weights=details.open_weights) for scores in judges]
+    if details.own_system and track.systems:
+        track.systems.check_own_system(details.own_system)
+    facts = details.model_dump(include={"name", "own_system", "size", "open_weights"})
+    return [scores.described(**facts, model=details.model_id or scores.judge.model) for scores in judges]
+
+
+def claims_of(benchmark: str, judges: Sequence[Judge]) -> tuple[Claim, ...]:
+    return tuple(Claim(benchmark, fold(judge.name), judge.realization or "") for judge in judges)
+
+
+def next_revision(earlier: Submission | None, submission: Submission) -> Submission:
+    """The submission as it comes in now, as the next revision of `earlier` if there is one."""
+    if earlier is None:
+        return submission.model_copy(update={"accepted": (time.time(),)})
+    kept = ("id", "token_hash", "version", "withdrawn_revision", "published_claims")
+    changes = {name: getattr(earlier, name) for name in kept}
+    changes["status"] = next_status(earlier.status, "replaced")
+    changes["revision"] = earlier.revision + 1
+    changes["accepted"] = (*earlier.accepted, time.time())
+    return submission.model_copy(update=changes)
+
+
+def _earlier(home: Home, actor: Actor, replaces: str | None) -> Submission | None:
+    if not replaces:
+        return None
+    earlier = access.find_owned(home, actor, replaces)
+    access.check_may_replace(actor, earlier)
+    return earlier
+
+
+def _check_endpoint(home: Home, benchmarks: Sequence[str], config: JudgeConfig) -> list[Track]:
+    """Refuses an endpoint that the board cannot or may not call, and returns the benchmarks to run it on."""
+    if config.base_url is None:
+        raise InputError(
+            "Give the endpoint's base URL. A reward model without a server runs only through `judgeboard run`."
+        )
+    if config.concurrency > MAX_CONCURRENT_CALLS:
+        raise InputError(f"The board makes at most {MAX_CONCURRENT_CALLS} calls at once. Lower the concurrency.")
+    tracks = [home.track(name) for name in dict.fromkeys(benchmarks or [""])]
+    for track in tracks:
+        check_runnable(track, config)
+    AddressGuard(home.settings.allow_hosts).addresses(config.base_url)
+    return tracks
+
+
+def _run_url(earlier: Submission | None, config: JudgeConfig, *, keep_calls: bool) -> str | None:
+    if earlier is None or earlier.endpoint is None or earlier.endpoint.model != config.model:
+        return None
+    if keep_calls or earlier.endpoint.base_url == config.base_url:
+        return earlier.run_url or earlier.endpoint.base_url
+    return None
+
+
+def _in_earlier_realization(scores: Scores, earlier: Submission) -> Scores:
+    """New scores that declare no realization keep the row's, if they are on its scale."""
+    declared = {claim.realization for claim in earlier.claims}
+    if scores.judge.realization or len(declared) != 1:
+        return scores
+    realization = declared.pop()
+    scale = REALIZATIONS.get(realization, Realization())
+    if np.any((scores.values < scale.low) | (scores.values > scale.high)):
+        return scores
+    return scores.described(realization=realization or None)
+
+
+def _file_notes(track: Track, judges: Sequence[Scores], details: Details) -> list[str]:
+    notes = []
+    for scores in judges:
+        remarks = (track.measurer.why_partial(scores), track.measurer.warn_if_reversed(scores))
+        notes += [f"{scores.judge.label}: {remark}" for remark in remarks if remark]
+    if (models := len({scores.judge.name for scores in judges})) > 1:
+        if details.size or details.open_weights is not None:
+            notes.append(f"The size and weights apply to all {models} judges. To give each its own, send them apart.")
+        if details.model_id or details.own_system:
+            notes.append(f"A model id or own system cannot serve {models} judges, so neither is used.")
+    return notes + list(dict.fromkeys(note for scores in judges for note in scores.judge.notes))
+
+
+def _leaving_notes(earlier: Submission | None, draft: Submission) -> list[str]:
+    """Names the benchmarks that a replacement leaves without a row."""
+    left = {claim.benchmark for claim in earlier.published_claims} - set(draft.benchmarks) if earlier else set()
+    return [f"The earlier version's rows on {name} leave the board once this is published." for name in sorted(left)]
+
+
+def _reuse_notes(home: Home, earlier: Submission | None, draft: Submission) -> list[str]:
+    paid = home.spent(earlier).calls if earlier else 0
+    kept = sum(usage_of(home.run_file(stem)).calls for stem in draft.runs.values())
+    notes = []
+    if kept:
+        notes.append(f"It reuses {counted(kept, 'call')} already paid for.")
+    if paid > kept:
+        notes.append(f"It cannot reuse {counted(paid - kept, 'paid call')}, made with other settings or benchmarks.")
+    return notes
