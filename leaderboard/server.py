@@ -1,24 +1,23 @@
 """Serves the site and the routes, with the board working behind them."""
 
+import ipaddress
 import os
 import shutil
 import signal
 import socket
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 import uvicorn
 
 from evaluator.core.errors import InputError
 from leaderboard.routes.api import create_routes
 from leaderboard.routes.guard import Guard
+from leaderboard.routes.identity import Credentials
 from submissions.board import Board
+from submissions.state.queue import Facts
 from submissions.state.settings import Settings
 
-UPLOAD_SECONDS = 600
-CLEANUP_SECONDS = 30
 SYNC_RETRY_SECONDS = 3600
 
 
@@ -29,11 +28,14 @@ def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
     from leaderboard.tabs.page import mount_site  # Gradio reads those settings as it loads, which takes seconds
 
     listener = _listen(host, port)
-    routes = create_routes(board)
-    mount_site(routes, board.home)
+    on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    board.home.queue.update_facts(Facts(single_user=on_loopback and not settings.on_space))
+    credentials = Credentials()
+    routes = create_routes(board, credentials)
+    mount_site(routes, board.home, credentials)
     app = Guard(routes, settings)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2))
-    extra_jobs: dict[Callable[[], None], float] = {lambda: _delete_old_uploads(incoming): CLEANUP_SECONDS}
+    extra_jobs: dict[Callable[[], None], float] = {}
     if sync:
         extra_jobs[board.sync_in_background] = SYNC_RETRY_SECONDS
     # Uvicorn raises the signal again once it has stopped; by default, SIGTERM would then skip the final save.
@@ -55,15 +57,3 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
     # asyncio turns off Nagle's delay only on sockets that name their protocol.
     return socket.socket(bound.family, bound.type, socket.IPPROTO_TCP, bound.detach())
-
-
-def _delete_old_uploads(incoming: Path) -> None:
-    """Deletes uploads that were never submitted."""
-    for path in incoming.glob("*"):
-        with suppress(OSError):
-            if time.time() - path.stat().st_mtime <= UPLOAD_SECONDS:
-                continue
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()

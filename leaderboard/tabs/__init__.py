@@ -1,1 +1,1 @@
-"""The Gradio page: a module per tab."""
+"""The Gradio page: its tabs hold HTML from our own routes."""

@@ -3,15 +3,15 @@
 import gradio as gr
 from fastapi import FastAPI
 
-from evaluator.core.settings import MEGABYTE
+from leaderboard.routes.identity import Credentials
 from leaderboard.tabs.parts import LOADING, html, live
-from leaderboard.tabs.queue import queue_tab
-from leaderboard.tabs.submit import SubmitTab
-from leaderboard.views.render import STATIC
+from leaderboard.tabs.sign_in import sign_in_button
+from leaderboard.views.render import STATIC, render
 from submissions.state.home import Home
 
 MASTHEAD = """<header class="jb-masthead"><h1>Judgeboard</h1>
 <p>LLM judges, ranked by how closely their ranking of AI systems matches people's.</p></header>"""
+FORM_SCRIPTS = ("address.js", "receipts.js", "requests.js", "forms.js")
 LAYOUT = """
 .gradio-container .main.app { max-width: 1320px !important; padding: 14px clamp(10px, 2vw, 28px) !important; }
 .gradio-container .html-container { padding: 0 !important; }
@@ -19,16 +19,22 @@ LAYOUT = """
 """
 
 
-def mount_site(app: FastAPI, home: Home) -> None:
+def mount_site(app: FastAPI, home: Home, credentials: Credentials) -> None:
+    on_space = home.settings.on_space
+    signs_in = " data-signs-in" if on_space else ""
+    styles = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("board.css", "forms.css"))
     with gr.Blocks(title="Judgeboard", analytics_enabled=False, fill_width=True) as page:
-        html(MASTHEAD)
+        with gr.Row():
+            html(f"<div{signs_in}>{MASTHEAD}</div>", "address.js", "receipts.js", "requests.js", "arrival.js")
+            if on_space:  # elsewhere the button would sign everyone in as the operator
+                sign_in_button(credentials)
         with gr.Tabs():
             with gr.Tab("Leaderboard"):
                 html(f'<div id="jb-board">{LOADING}</div>', "plots.js", "downloads.js", "board.js")
             with gr.Tab("Submit"):
-                SubmitTab(home)
+                html(f'<div id="jb-submit"{signs_in}>{LOADING}</div>', *FORM_SCRIPTS, "submit.js")
             with gr.Tab("Queue"):
-                queue_tab(home)
+                html(render("queue_tab.html", signs_in=on_space), *FORM_SCRIPTS, "queue.js")
             with gr.Tab("About"):
                 live("ui/about")
     theme = gr.themes.Default(
@@ -50,12 +56,11 @@ def mount_site(app: FastAPI, home: Home) -> None:
         page,
         "/",
         theme=theme,
-        head=f"<style>{(STATIC / 'board.css').read_text(encoding='utf-8')}{LAYOUT}</style>",
+        head=f"<style>{styles}{LAYOUT}</style>",
         favicon_path=str(STATIC / "icon.svg"),
         footer_links=[],
         ssr_mode=False,
         run_history=False,
         mcp_server=False,
         enable_monitoring=False,
-        max_file_size=int(home.settings.max_upload_mb * MEGABYTE),
     )

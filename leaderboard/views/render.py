@@ -6,10 +6,13 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from evaluator.core.names import counted
 from evaluator.core.results import Group
+from evaluator.judges.trial import dollars, duration, excerpt
 from leaderboard.views import columns
 from leaderboard.views.metrics import METRIC_NAMES
 from leaderboard.views.table import ALWAYS_SHOWN
+from leaderboard.views.wording import LABELS, REALIZATION_HELP, as_typed, in_site_words
 from submissions.state.submission import NOT_SAFE_YET
 
 STATIC = Path(__file__).parent / "static"
@@ -31,6 +34,8 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= {"number": columns.number, "interval": columns.interval}
+templates.filters |= {"site_words": in_site_words, "as_typed": as_typed, "excerpt": excerpt}
+templates.filters |= {"counted": counted, "dollars": dollars, "duration": duration}
 templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 templates.policies["json.dumps_function"] = json.dumps
 templates.globals.update(
@@ -40,6 +45,8 @@ templates.globals.update(
     ALWAYS_SHOWN=ALWAYS_SHOWN,
     NOT_SAFE_YET=NOT_SAFE_YET,
     METRIC_NAMES=METRIC_NAMES,
+    LABELS=LABELS,
+    REALIZATION_HELP=REALIZATION_HELP,
 )
 
 

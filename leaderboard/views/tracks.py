@@ -23,6 +23,8 @@ class Presentation:
     views: dict[str, str]
     cases: str
     file_layout: str
+    rank_needs: str
+    scoring_snippet: str  # a template
     figure_columns: Callable[[Track, str], list[TableColumn]]
     judge_plots: Callable[[Result, Diagnostics], dict[str, Figure]]
     second_plot: Callable[[Sequence[Result]], Figure | None]
@@ -96,6 +98,8 @@ PRESENTATIONS = {
             "One row a response: instruction_id, system, score (higher is better). "
             "Add judge and realization to send several judges."
         ),
+        rank_needs="A rank needs scores for 90% of every system's responses.",
+        scoring_snippet="score_responses.txt",
         figure_columns=_ranking_columns,
         judge_plots=judge.ranking_plots,
         second_plot=board.decisiveness_and_bias,
@@ -111,6 +115,8 @@ PRESENTATIONS = {
             "A JudgeBench output file; or pair_id, order (AB or BA), decision (A is the response shown first); "
             "or pair_id, score_a, score_b."
         ),
+        rank_needs="A rank needs every pair, judged in both orders or scored on both sides.",
+        scoring_snippet="score_pairs.txt",
         figure_columns=_pairs_columns,
         judge_plots=judge.pairs_plots,
         second_plot=lambda _: None,

@@ -1,0 +1,121 @@
+"""The way in on the site: the forms, the one review step, and submitting what was reviewed."""
+
+import dataclasses
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Annotated, Literal, NamedTuple, NoReturn
+
+from fastapi import APIRouter, Depends, Header, Request, Response, UploadFile
+from fastapi.responses import JSONResponse
+from starlette.datastructures import FormData
+
+from evaluator.core.errors import InputError
+from leaderboard.routes import forms
+from leaderboard.routes.forms import Posted, fragment, text
+from leaderboard.routes.fragments import site_url
+from leaderboard.routes.identity import Credentials
+from leaderboard.routes.submitting import on_disk
+from leaderboard.views.tracks import PRESENTATIONS
+from submissions.board import Board
+from submissions.intake import access
+from submissions.intake.accept import Receipt, accept
+from submissions.intake.access import Actor
+from submissions.intake.idempotency import RequestId
+from submissions.intake.prepare import Proposal, propose_endpoint, propose_file
+from submissions.state.errors import RefusalError
+from submissions.state.home import Home
+from submissions.worker.review import review_endpoint, review_file
+
+Way = Literal["file", "endpoint"]
+Key = Annotated[str, Header(max_length=200)]
+
+
+class Entered(NamedTuple):
+    """A filled-in form: what recognises a repeat of it, and what checks it."""
+
+    request: RequestId
+    propose: Callable[[], Proposal]
+
+
+def entering_routes(board: Board, credentials: Credentials) -> APIRouter:
+    router, home = forms.form_router(), board.home
+    visitor = Depends(credentials.identify)
+
+    @router.get("/submit")
+    def way_in(request: Request, actor: Annotated[Actor, visitor]) -> Response:
+        return fragment(
+            "submit.html",
+            tracks=home.tracks,
+            presentations=PRESENTATIONS,
+            settings=home.settings,
+            user=actor.user,
+            site=site_url(request),
+        )
+
+    @router.post("/review/{way}")
+    def review(way: Way, form: Posted, actor: Annotated[Actor, visitor]) -> Response:
+        key = secrets.token_hex(16)  # so that whatever follows from one review is one submission
+        with _entered(home, actor, way, form, key) as entered:
+            proposal = entered.propose()
+        reviewer = review_file if way == "file" else review_endpoint
+        return fragment(
+            f"review_{way}.html",
+            review=reviewer(home, board.storage, actor, proposal),
+            draft=proposal.draft,
+            tracks=home.tracks,
+            presentations=PRESENTATIONS,
+            key=key,
+            content=entered.request.content,
+        )
+
+    @router.post("/submit/{way}")
+    def submit(way: Way, form: Posted, actor: Annotated[Actor, visitor], idempotency_key: Key) -> Response:
+        with _entered(home, actor, way, form, idempotency_key) as entered:
+            return _as_json(accept(home, actor, entered.request, entered.propose))
+
+    @router.post("/receipt")
+    def lost_receipt(form: Posted, actor: Annotated[Actor, visitor], idempotency_key: Key) -> Response:
+        """For a page that was closed before the reply came. It has the review's key and digest, but not the form."""
+        request = dataclasses.replace(RequestId.of(idempotency_key, actor, None), content=text(form, "content"))
+        return _as_json(accept(home, actor, request, _never_arrived))
+
+    return router
+
+
+@contextmanager
+def _entered(home: Home, actor: Actor, way: Way, form: FormData, key: str) -> Iterator[Entered]:
+    fields = [(name, value) for name, value in form.multi_items() if isinstance(value, str)]
+    if way == "endpoint":
+        yield Entered(RequestId.of(key, actor, fields), partial(_propose_endpoint, home, actor, form))
+        return
+    upload = form.get("file")
+    if upload is None or isinstance(upload, str) or not upload.filename:
+        raise InputError("Choose a score file.")
+    replaces = text(form, "replaces") or None
+    benchmark = None if replaces else text(form, "benchmark")  # a replacement stays on its own
+    changes, options = forms.details(form), forms.read_options(form)
+    with on_disk(UploadFile(upload.file)) as path:
+        propose = partial(propose_file, home, actor, benchmark, path, changes, options, replaces=replaces)
+        yield Entered(RequestId.of(key, actor, fields, path), propose)
+
+
+def _propose_endpoint(home: Home, actor: Actor, form: FormData) -> Proposal:
+    replaces = text(form, "replaces") or None
+    earlier = access.find_owned(home, actor, replaces) if replaces else None
+    benchmarks = earlier.benchmarks if earlier else tuple(map(str, form.getlist("benchmarks")))
+    if not benchmarks:
+        raise InputError("Tick at least one benchmark.")
+    config = forms.judge_config(form, earlier.endpoint if earlier else None)
+    changes = forms.details(form, default_name=config.model)
+    key, keep_calls = text(form, "key"), "keep_calls" in form
+    return propose_endpoint(home, actor, benchmarks, config, key, changes, replaces=replaces, keep_calls=keep_calls)
+
+
+def _never_arrived() -> NoReturn:
+    raise RefusalError(404, "That submission has not arrived.")
+
+
+def _as_json(receipt: Receipt) -> Response:
+    return JSONResponse({"id": receipt.id, "token": receipt.token}, 202, {"Cache-Control": "no-store"})

@@ -1,0 +1,80 @@
+// Takes a form through its review to a submission, and shows refusals beside the button that was pressed.
+
+const NO_REPLY = "No reply came from the board. Try again: it will not count twice. If the file has changed, choose it again.";
+
+function showProblem(slot, message) {
+  const box = Object.assign(document.createElement("div"), { className: "jb-outcome jb-bad", role: "alert" });
+  box.textContent = message;
+  slot.replaceChildren(box);
+}
+
+async function showRefusal(slot, response) {
+  const type = response.headers.get("Content-Type") ?? "";
+  if (type.includes("html") && response.headers.get("Cache-Control") === "no-store") {
+    slot.innerHTML = await response.text();
+  } else {
+    showProblem(slot, type.includes("json") ? (await response.json()).error : NO_REPLY);
+  }
+}
+
+// Sends one request at a time from `area`, and hands a good reply to `done`.
+async function attempt(area, send, done) {
+  if (area.hasAttribute("aria-busy")) return;
+  const slot = area.querySelector("[data-problems]");
+  area.setAttribute("aria-busy", "true");
+  area.inert = true; // what is reviewed must be what was typed
+  slot.replaceChildren();
+  try {
+    const response = await send();
+    await (response.ok ? done(response) : showRefusal(slot, response));
+  } catch {
+    showProblem(slot, NO_REPLY);
+  }
+  area.inert = false;
+  area.removeAttribute("aria-busy");
+  if (slot.hasChildNodes()) slot.scrollIntoView({ block: "center" });
+}
+
+function post(form, step, key) {
+  const body = new FormData(form);
+  return ask(`ui/${step}/${form.dataset.way}`, { body, key, token: tokenOf(body.get("replaces")) });
+}
+
+function showReview(form, html) {
+  form.querySelector("[data-review]").innerHTML = html;
+  form.querySelector("[data-fields]").hidden = Boolean(html);
+  form.querySelector("[data-review] h2")?.focus({ preventScroll: true });
+  form.scrollIntoView({ block: html ? "start" : "end" });
+}
+
+function submitReviewed(form) {
+  const review = form.querySelector(".jb-review");
+  const { key, content } = review.dataset;
+  async function send() {
+    // Noted first, so that the receipt can be collected even if this page is closed now.
+    remember("unanswered", key, { content, at: Date.now() });
+    const response = await post(form, "submit", key);
+    if (response.status >= 400 && response.status < 500) remember("unanswered", key, undefined);
+    return response;
+  }
+  return attempt(review, send, async (response) => {
+    const receipt = await response.json();
+    keepReceipt(key, receipt);
+    form.reset();
+    showReview(form, "");
+    setAddress(receipt.id, receipt.id === addressedSubmission() ? "replaceState" : "pushState");
+  });
+}
+
+element.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = event.target;
+  if (!form.dataset.way) return;
+  const show = async (response) => showReview(form, await response.text());
+  attempt(form.querySelector("[data-fields]"), () => post(form, "review"), show);
+});
+
+element.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-send]")) submitReviewed(target.form);
+  if (target.matches("[data-back]")) showReview(target.form, "");
+});

@@ -1,0 +1,92 @@
+"""What a submission's page offers, and to whom."""
+
+from dataclasses import dataclass
+
+from evaluator.judges.run_file import usage_of
+from submissions.dataset.entries import Entry
+from submissions.dataset.layout import Snapshot
+from submissions.intake import access
+from submissions.intake.access import Actor
+from submissions.state.home import Home
+from submissions.state.submission import Submission
+
+BUTTONS = {
+    "full": "Continue to the full run",
+    "retry": "Resume",
+    "settings": "Correct the settings",
+    "replace": "Replace the scores",
+    "edit": "Edit the details",
+    "cancel": "Cancel the run",
+    "release": "Release",
+    "reject": "Reject",
+    "withdraw": "Withdraw",
+    "remove": "Remove",
+}
+
+
+@dataclass(frozen=True)
+class SubmissionPage:
+    """One submission, as one visitor sees it. Intake decides what is allowed; this only chooses what to show."""
+
+    home: Home
+    snapshot: Snapshot
+    submission: Submission
+    actor: Actor
+
+    @property
+    def is_owner(self) -> bool:
+        return self.actor.owns(self.submission)
+
+    @property
+    def token(self) -> str | None:
+        """The visitor's token, if it is this submission's."""
+        return self.actor.token if Actor(token=self.actor.token).owns(self.submission) else None
+
+    @property
+    def rows(self) -> list[Entry]:
+        return [entry for entry in self.snapshot.entries.values() if entry.submission == self.submission.id]
+
+    @property
+    def has_earlier_rows(self) -> bool:
+        return any(entry.revision < self.submission.revision for entry in self.rows)
+
+    @property
+    def is_preview(self) -> bool:
+        endpoint = self.submission.endpoint
+        return bool(endpoint and endpoint.instructions)
+
+    @property
+    def reusable_calls(self) -> int:
+        return sum(usage_of(self.home.run_file(stem)).calls for stem in self.submission.runs.values())
+
+    def title_of(self, benchmark: str) -> str:
+        track = self.home.tracks.get(benchmark)
+        return track.manifest.title if track else benchmark
+
+    @property
+    def buttons(self) -> dict[str, str]:
+        offered = self._owners_actions() if self.is_owner else set()
+        if access.is_operator(self.home, self.actor):
+            offered |= self._operators_actions()
+        return {action: label for action, label in BUTTONS.items() if action in offered}
+
+    def _owners_actions(self) -> set[str]:
+        submission = self.submission
+        if submission.removed:
+            return set()
+        actions = set() if submission.status == "withdrawn" else {"edit", "withdraw"}
+        if not self.home.serves(submission):
+            return actions - {"edit"}
+        actions.add("settings" if submission.endpoint else "replace")
+        if submission.wants_calls:
+            actions.add("cancel")
+        if submission.status in ("paused", "failed") and (submission.endpoint or submission.scored):
+            actions.add("retry")
+        if submission.status == "published" and self.is_preview:
+            actions.add("full")
+        return actions
+
+    def _operators_actions(self) -> set[str]:
+        if self.submission.status == "held":
+            return {"release", "reject", "remove"}
+        return set() if self.submission.removed else {"remove"}
