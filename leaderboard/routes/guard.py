@@ -1,5 +1,9 @@
 """Stands before every route: caps request bodies, and closes what the site does not use of Gradio's API."""
 
+import json
+from contextlib import suppress
+from typing import Any
+
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -33,12 +37,30 @@ class Guard:
         if int(dict(scope["headers"]).get(b"content-length", 0)) > allowance:
             return await JSONResponse({"error": refusal}, 413)(scope, receive, send)
 
+        is_gradio_call = path.startswith("/gradio_api/")
+        body = bytearray()
+
         async def checked() -> Message:
             nonlocal allowance
             message = await receive()
             allowance -= len(message.get("body", b""))
             if allowance < 0:
                 raise HTTPException(413, refusal)
+            if is_gradio_call:
+                body.extend(message.get("body", b""))
+                if not message.get("more_body"):
+                    _refuse_links(body)
             return message
 
         return await self._app(scope, checked, send)
+
+
+def _refuse_links(body: bytearray) -> None:
+    """Gradio would download a URL that is given as a file's path, in any field of a call, even the sign-in button's."""
+
+    def check(pairs: list[tuple[str, Any]]) -> None:
+        if any(key == "path" and "://" in str(value) for key, value in pairs):
+            raise HTTPException(422, "The board fetches no links.")
+
+    with suppress(ValueError):  # Gradio refuses what is not JSON
+        json.loads(body, object_pairs_hook=check, parse_int=str)

@@ -25,7 +25,8 @@ def mount_site(app: FastAPI, home: Home, credentials: Credentials) -> None:
     styles = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("board.css", "forms.css"))
     with gr.Blocks(title="Judgeboard", analytics_enabled=False, fill_width=True) as page:
         with gr.Row():
-            html(f"<div{signs_in}>{MASTHEAD}</div>", "address.js", "receipts.js", "requests.js", "arrival.js")
+            with gr.Column(min_width=300):
+                html(f"<div{signs_in}>{MASTHEAD}</div>", "address.js", "receipts.js", "requests.js", "arrival.js")
             if on_space:  # elsewhere the button would sign everyone in as the operator
                 sign_in_button(credentials)
         with gr.Tabs():

@@ -50,6 +50,7 @@ _PHRASES = {
     r"--column (\w+=HEADER)": r"\1 under “Column names”",
     r"with --benchmark\b": "under “Benchmark”, on the Submit tab",
     r"the token limit \(--max-tokens\)": "“Token limit”",
+    r" From a program, send a Hub token as a Bearer token\.": " The button is at the top of the page.",
     r"the concurrency\b": "“Calls at once”",
     r"Create it (again )?with --(responses|anchor)": "Ask the board's operator to add that",
     r"\btau\.bradley_terry\b": "tau by Bradley-Terry",
