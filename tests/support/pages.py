@@ -15,16 +15,79 @@ def settled(page):
     expect(page.locator("#jb-board:not([aria-busy]) .jb-bar").first).to_be_visible()
 
 
-def upload(page, file, name):
-    tab(page, "Submit")
-    page.get_by_label("Judge name").fill(name)
-    page.locator("input[type=file]").last.set_input_files(file)
-    expect(page.locator(".file-preview")).to_contain_text(file.stem)
+def field(page, label):
+    return page.get_by_label(label, exact=True).locator("visible=true")
 
 
-def press(page, button, reply):
+def fill(page, values):
+    for label, value in values.items():
+        field(page, label).fill(value)
+
+
+def click(page, button):
     page.get_by_role("button", name=button).click()
-    expect(page.locator(".jb-outcome:visible")).to_contain_text(reply)
+
+
+def unfold(page, title):
+    page.locator("summary:visible", has_text=title).click()
+
+
+def upload(page, file, name, benchmark=None):
+    tab(page, "Submit")
+    page.get_by_role("radio", name="Upload scores").check()
+    if benchmark:
+        page.get_by_role("radio", name=benchmark).check()
+    field(page, "Judge name").fill(name)
+    field(page, "Score file").set_input_files(file)
+
+
+def describe_endpoint(page, server, model, *benchmarks):
+    tab(page, "Submit")
+    page.get_by_role("radio", name="Run an endpoint").check()
+    fill(page, {"Base URL": server.url, "Model": model})
+    for benchmark in benchmarks:
+        page.get_by_role("checkbox", name=benchmark).check()
+
+
+def refused(page, button, problem):
+    click(page, button)
+    expect(page.locator(".jb-outcome:visible")).to_contain_text(problem)
+
+
+def review(page, *findings):
+    click(page, "Review")
+    shown = page.locator(".jb-review:visible")
+    expect(shown).to_be_visible()
+    for finding in findings:
+        expect(shown).to_contain_text(finding)
+    return shown
+
+
+def submit(page, status="published"):
+    """Sends what was reviewed, and gives the receipt on the page that follows."""
+    page.locator("[data-send]:visible").click()
+    expect(page.locator(".jb-review")).to_have_count(0)
+    reaches(page, status)
+    return receipt_on(page)
+
+
+def reaches(page, status):
+    expect(page.locator("#jb-submission h2 .jb-tag:visible")).to_have_text(status)
+
+
+def receipt_on(page):
+    return {part: page.locator(f"[data-receipt={part}]").inner_text() for part in ("id", "token")}
+
+
+def unlock(page, site, receipt):
+    page.goto(f"{site.url}/?submission={receipt['id']}")
+    field(page, "Receipt token").fill(receipt["token"])
+    click(page, "Use this token")
+    expect(page.locator(".jb-receipt")).to_be_visible()
+
+
+def fits(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
 def downloaded(page, link):

@@ -1,15 +1,21 @@
-"""The routes that Gradio adds for the forms."""
+"""A Space: signing in through Gradio, and what is left open of Gradio's API."""
 
+import asyncio
 import base64
 import hashlib
 import json
 
 import itsdangerous
+import pytest
+from playwright.sync_api import expect
 
+from tests.support import pages
+from tests.support.endpoint import error, stated_quality
 from tests.support.processes import judgeboard, wait_for
 
 
-def test_gradios_api_is_no_way_round_sign_in_quotas_or_ownership(open_site, hub, file_of, endpoint, tmp_path):
+@pytest.fixture
+def open_space(open_site, hub, tmp_path):
     oauth = {
         "OAUTH_CLIENT_ID": "id",
         "OAUTH_CLIENT_SECRET": "secret",
@@ -21,54 +27,126 @@ def test_gradios_api_is_no_way_round_sign_in_quotas_or_ownership(open_site, hub,
         "SPACE_ID": "team/space",
         "GRADIO_SERVER_NAME": "127.0.0.1",
         "JUDGEBOARD_MIRROR": tmp_path,
+        "JUDGEBOARD_OPERATORS": "operator",
     }
-    site = open_site(**oauth, **space, JUDGEBOARD_DAILY_QUOTA=1, JUDGEBOARD_OPERATORS="operator")
-    config = site.http.get("/config").json()
-    fields = {component["id"]: component["props"] for component in config["components"]}
+    return lambda **settings: open_site(**oauth, **space, **settings)
+
+
+@pytest.fixture
+def page(browser):
+    """On a Space, Gradio's own header asks for fonts from outside. The browser refuses, and that is no fault."""
+    page, faults = browser.new_page(viewport={"width": 1360, "height": 850}), []
+    page.on("pageerror", lambda error: faults.append(error))
+    yield page
+    page.context.close()
+    assert not faults
+
+
+def session_of(user):
+    """The cookie that Gradio sets once the Hub has confirmed a user."""
+    profile = {"name": user, "preferred_username": user, "profile": "", "picture": ""}
+    session = json.dumps({"oauth_info": {"userinfo": profile, "access_token": "x", "scope": "", "expires_at": 2**40}})
+    signer = itsdangerous.TimestampSigner(hashlib.sha256(b"secret-v4").hexdigest())
+    return signer.sign(base64.b64encode(session.encode())).decode()
+
+
+def test_the_sites_routes_are_no_way_round_sign_in_quotas_or_ownership(open_space, file_of, endpoint):
+    site = open_space(JUDGEBOARD_DAILY_QUOTA=1)
 
     def cookie(user):
-        profile = {"name": user, "preferred_username": user, "profile": "", "picture": ""}
-        session = json.dumps(
-            {"oauth_info": {"userinfo": profile, "access_token": "x", "scope": "", "expires_at": 2**40}}
-        )
-        signer = itsdangerous.TimestampSigner(hashlib.sha256(b"secret-v4").hexdigest())
-        return {"Cookie": f"session={signer.sign(base64.b64encode(session.encode())).decode()}"}
+        return {"Cookie": f"session={session_of(user)}"}
 
-    def call(name, headers, **values):
-        (handler,) = (each for each in config["dependencies"] if each["api_name"] == name)
-        data = [values.get(fields[at]["label"], fields[at].get("value")) for at in handler["inputs"]]
-        reply = site.http.post(f"/gradio_api/call/{name}", json={"data": data}, headers=headers)
-        if reply.is_error:
-            return reply.text
-        return site.http.get(f"/gradio_api/call/{name}/{reply.json()['event_id']}").text
+    def credential(headers):
+        return site.http.post("/gradio_api/run/credential", json={"data": []}, headers=headers).json()["data"][0]
 
-    def send(headers, name, path=None):
-        path = path or site.http.post("/gradio_api/upload", files={"files": file_of(1).read_bytes()}).json()[0]
-        return call(
-            "submit_file",
-            headers,
-            **{"Judge name": name, "Score file": {"path": path, "meta": {"_type": "gradio.FileData"}}},
-        )
+    def signed_in(user):
+        return {"X-Sign-In": credential(cookie(user))}
 
-    assert "Sign in" in send({}, "anonymous")
-    assert "Sign in" in send(cookie("ada") | {"Origin": "https://x.invalid", "Sec-Fetch-Site": "cross-site"}, "forged")
-    assert "Received" in send(cookie("ada"), "first")
-    assert "daily quota" in send(cookie("ada"), "second")
+    def send(headers, name, step="submit"):
+        files, headers = {"file": file_of(1).read_bytes()}, headers | {"Idempotency-Key": name}
+        return site.http.post(f"/ui/{step}/file", data={"name": name}, files=files, headers=headers)
+
+    assert not credential({})
+    assert not credential(cookie("ada") | {"Origin": "https://x.invalid", "Sec-Fetch-Site": "cross-site"})
+    for headers in ({}, cookie("ada"), {"X-Sign-In": "ada"}):
+        assert {send(headers, "anonymous", step).status_code for step in ("review", "submit")} == {401}
     assert site.post_file(file_of(1), "by cookie", cookie("ben")).status_code == 401
+    route = f"/ui/submissions/{send(signed_in('ada'), 'first').json()['id']}"
+    assert "daily quota" in send(signed_in("ada"), "second").text
+    assert "Will be" in send(signed_in("ben"), "the same file", "review").text
+    for headers in (cookie("ada"), signed_in("ben")):
+        assert site.http.get(f"{route}/edit", headers=headers).status_code == 403
+        for action in ("withdraw", "edit"):
+            assert "Only its owner" in site.http.post(f"{route}/{action}", headers=headers).text
+    assert "Only an operator" in site.http.post(f"{route}/remove", headers=signed_in("ada")).text
+    assert site.http.post(f"{route}/remove", headers=signed_in("operator")).status_code == 204
+    assert "first" not in site.http.get(route).text
+
     server = endpoint(lambda _: {})
-    assert "event: error" in send(cookie("ben"), "not an upload", str(site.home / "board.sqlite"))
-    assert "not a link" in send(cookie("ben"), "not an upload", server.url)
-    assert "not a link" in send(cookie("ben"), {"path": server.url, "meta": {"_type": "gradio.FileData"}})
-    (submission,) = site.http.get("/v1/submissions").json()
-    target = {"Submission id": submission["id"]}
-    assert "Only its owner" in call("withdraw", cookie("ben"), **target)
-    assert "Only an operator" in call("remove", cookie("ada"), **target)
-    assert "Removed by the operator" in call("remove", cookie("operator"), **target)
-    assert not server.calls
-    upload_path = site.http.post("/gradio_api/upload", files={"files": b"someone's scores"}).json()[0]
-    for path in (upload_path, site.home / "board.sqlite", site.home / "secret"):
+    link = {"path": server.url, "meta": {"_type": "gradio.FileData"}}
+    for route in ("run/predict", "queue/join"):
+        assert "no links" in site.http.post(f"/gradio_api/{route}", json={"data": [link], "fn_index": 0}).text
+    assert site.http.post("/gradio_api/upload", files={"files": b"someone's scores"}).status_code == 404
+    for path in (site.home / "board.sqlite", site.home / "secret"):
         assert {site.http.get(f"/gradio_api/file{mark}{path}").status_code for mark in "=/"} == {404}
     wait_for(lambda: "could not be imported" in site.log)  # on a Space, sync starts by itself
-    signed_in = ("submit", file_of(2), "--name", "by command", "--server", site.url)
-    assert "--send-hub-token" in judgeboard(*signed_in, status=2, HF_TOKEN="hf_ben").stderr
-    assert "Received" in judgeboard(*signed_in, "--send-hub-token", HF_TOKEN="hf_ben").stdout
+    command = ("submit", file_of(2), "--name", "by command", "--server", site.url)
+    assert "--send-hub-token" in judgeboard(*command, status=2, HF_TOKEN="hf_ben").stderr
+    assert "Received" in judgeboard(*command, "--send-hub-token", HF_TOKEN="hf_ben").stdout
+    assert not server.calls
+
+
+def test_a_signed_in_owner_needs_no_token_and_only_they_see_an_endpoints_words(page, open_space, file_of, endpoint):
+    trouble = []
+
+    async def script(seen):
+        if seen.body["model"] == "slow":
+            await asyncio.sleep(0.3)
+        return error(400, "account acme-42") if trouble and seen.body["model"] == "wrong" else stated_quality(seen)
+
+    def visit(user, query=""):
+        page.evaluate("localStorage.clear()")
+        page.context.add_cookies([{"name": "session", "value": session_of(user), "url": site.url}])
+        page.goto(site.url + query)
+
+    server = endpoint(script)
+    site = open_space(JUDGEBOARD_ALLOW_HOSTS=server.host)
+    page.goto(site.url)
+    pages.upload(page, file_of(1), "Mine")
+    pages.refused(page, "Review", "Sign in")
+    pages.fits(page)
+    visit("ada")
+    pages.upload(page, file_of(1), "Mine")
+    pages.review(page, "Will be ranked")
+    published = pages.submit(page)
+    pages.describe_endpoint(page, server, "wrong")
+    page.locator("[name=benchmarks][value=small]").check()
+    pages.review(page)
+    trouble.append(True)
+    run = pages.submit(page, "failed")
+    expect(page.locator("#jb-submission")).to_contain_text("acme-42")
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    visit("ben", f"/?submission={run['id']}")
+    pages.reaches(page, "failed")
+    assert "acme-42" not in page.content()
+    expect(page.locator("[data-action]")).to_have_count(0)
+    pages.fits(page)
+    visit("ada")
+    pages.tab(page, "Queue")
+    page.locator("#jb-mine").get_by_role("link", name="wrong").click()
+    pages.click(page, "Correct the settings")
+    pages.unfold(page, "Prompt and calls")
+    pages.fill(page, {"Model": "slow", "Calls at once": "1"})
+    pages.review(page)
+    pages.click(page, "Start the run")
+    expect(page.locator("#jb-submission")).to_contain_text("of 96 calls")
+    pages.click(page, "Cancel the run")
+    pages.click(page, "Stop and keep the calls")
+    pages.reaches(page, "paused")
+
+    visit("operator", f"/?submission={published['id']}")
+    pages.click(page, "Remove")
+    pages.fill(page, {"Reason": "A test."})
+    pages.click(page, "Yes, remove it")
+    expect(page.locator("#jb-submission")).to_contain_text("Removed by the operator. A test.")
