@@ -168,10 +168,11 @@ def open_board(tmp_path, small, seeds):
 def open_site(tmp_path, small, seeds, cleanup):
     """A served board in a process of its own, seeded as `open_board` is."""
 
-    def opened(home="home", *, benchmark=small.folder, seeded=True, **options):
+    def opened(home="home", *, benchmark=small.folder, seeded=True, port=None, **options):
         if seeded and "JUDGEBOARD_DATASET" not in options:
             seeds.plant(tmp_path / home, [benchmark])
-        site = Site(tmp_path / home, *(["--benchmark", benchmark] if benchmark else []), **options)
+        flags = (["--benchmark", benchmark] if benchmark else []) + (["--port", port] if port else [])
+        site = Site(tmp_path / home, *flags, **options)
         cleanup.callback(site.kill)
         return site
 

@@ -1,5 +1,10 @@
 """Steps that a visitor takes on the site, for Playwright."""
 
+import base64
+import hashlib
+import json
+
+import itsdangerous
 from playwright.sync_api import expect
 
 
@@ -107,3 +112,11 @@ def show(page, query):
     with page.expect_response(lambda response: "/ui/board" in response.url):
         page.evaluate("query => { history.pushState(null, '', query); dispatchEvent(new Event('popstate')) }", query)
     settled(page)
+
+
+def session_of(user):
+    """The cookie that Gradio sets once the Hub has confirmed a user."""
+    profile = {"name": user, "preferred_username": user, "profile": "", "picture": ""}
+    session = json.dumps({"oauth_info": {"userinfo": profile, "access_token": "x", "scope": "", "expires_at": 2**40}})
+    signer = itsdangerous.TimestampSigner(hashlib.sha256(b"secret-v4").hexdigest())
+    return signer.sign(base64.b64encode(session.encode())).decode()

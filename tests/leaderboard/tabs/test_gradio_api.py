@@ -1,53 +1,13 @@
 """A Space: signing in through Gradio, and what is left open of Gradio's API."""
 
 import asyncio
-import base64
-import hashlib
-import json
 
-import itsdangerous
-import pytest
 from playwright.sync_api import expect
 
 from tests.support import pages
 from tests.support.endpoint import error, stated_quality
+from tests.support.pages import session_of
 from tests.support.processes import judgeboard, wait_for
-
-
-@pytest.fixture
-def open_space(open_site, hub, tmp_path):
-    oauth = {
-        "OAUTH_CLIENT_ID": "id",
-        "OAUTH_CLIENT_SECRET": "secret",
-        "OAUTH_SCOPES": "openid",
-        "OPENID_PROVIDER_URL": hub.url,
-    }
-    space = {
-        "SYSTEM": "spaces",
-        "SPACE_ID": "team/space",
-        "GRADIO_SERVER_NAME": "127.0.0.1",
-        "JUDGEBOARD_MIRROR": tmp_path,
-        "JUDGEBOARD_OPERATORS": "operator",
-    }
-    return lambda **settings: open_site(**oauth, **space, **settings)
-
-
-@pytest.fixture
-def page(browser):
-    """On a Space, Gradio's own header asks for fonts from outside. The browser refuses, and that is no fault."""
-    page, faults = browser.new_page(viewport={"width": 1360, "height": 850}), []
-    page.on("pageerror", lambda error: faults.append(error))
-    yield page
-    page.context.close()
-    assert not faults
-
-
-def session_of(user):
-    """The cookie that Gradio sets once the Hub has confirmed a user."""
-    profile = {"name": user, "preferred_username": user, "profile": "", "picture": ""}
-    session = json.dumps({"oauth_info": {"userinfo": profile, "access_token": "x", "scope": "", "expires_at": 2**40}})
-    signer = itsdangerous.TimestampSigner(hashlib.sha256(b"secret-v4").hexdigest())
-    return signer.sign(base64.b64encode(session.encode())).decode()
 
 
 def test_the_sites_routes_are_no_way_round_sign_in_quotas_or_ownership(open_space, file_of, endpoint):
@@ -96,8 +56,8 @@ def test_the_sites_routes_are_no_way_round_sign_in_quotas_or_ownership(open_spac
     assert not server.calls
 
 
-def test_a_signed_in_owner_needs_no_token_and_only_they_see_an_endpoints_words(page, open_space, file_of, endpoint):
-    trouble = []
+def test_a_signed_in_owner_needs_no_token_and_alone_sees_the_errors(space_page, open_space, file_of, endpoint):
+    page, trouble = space_page, []
 
     async def script(seen):
         if seen.body["model"] == "slow":

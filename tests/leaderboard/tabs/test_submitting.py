@@ -1,8 +1,9 @@
-"""A submitter's journeys in Chromium, on a board without sign-in."""
+"""A submitter's journeys in Chromium: at desktop and phone width, with and without sign-in."""
 
 import re
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import simulate
@@ -17,15 +18,28 @@ from tests.support.pages import (
     receipt_on,
     refused,
     review,
+    session_of,
     submit,
     tab,
     unfold,
     unlock,
     upload,
 )
-from tests.support.processes import Site, wait_for
+from tests.support.processes import wait_for
 
-PHONE = {"width": 390, "height": 800}
+OTHER_WAYS = [(390, None), (1360, "ada"), (390, "ada")]
+WAYS = [(1360, None), *(pytest.param(way, marks=pytest.mark.heavy) for way in OTHER_WAYS)]
+
+
+@pytest.fixture(params=WAYS, ids=lambda way: f"{way[0]}px-{way[1] or 'anonymous'}")
+def visitor(request):
+    """A page, how to open its board, and who is signed in."""
+    width, user = request.param
+    page = request.getfixturevalue("space_page" if user else "page")
+    page.set_viewport_size({"width": width, "height": 800})
+    if user:
+        page.context.add_cookies([{"name": "session", "value": session_of(user), "url": "http://127.0.0.1"}])
+    return page, request.getfixturevalue("open_space" if user else "open_site"), user
 
 
 def lose_the_reply(page):
@@ -41,7 +55,8 @@ def lose_the_reply(page):
     }""")
 
 
-def test_a_file_keeps_its_receipt_its_details_and_its_row(page, open_site, file_of, small, tmp_path, cleanup):
+def test_a_file_keeps_its_receipt_its_details_and_its_row(visitor, file_of, tmp_path):
+    page, open_site, user = visitor
     site, addresses = open_site(), []
     page.context.on("request", lambda request: addresses.append(request.url))
     scores = pd.read_csv(file_of(1))
@@ -73,7 +88,6 @@ def test_a_file_keeps_its_receipt_its_details_and_its_row(page, open_site, file_
     assert first["token"] in download.value.path().read_text()
 
     # The form is empty again, and the next judge leaves the first alone, even if its page is reloaded too soon.
-    page.set_viewport_size(PHONE)
     tab(page, "Submit")
     expect(field(page, "Size")).to_have_value("")
     scores.head(40).to_csv(partial := tmp_path / "partial.csv", index=False)
@@ -89,11 +103,10 @@ def test_a_file_keeps_its_receipt_its_details_and_its_row(page, open_site, file_
 
     page.goto("about:blank")
     site.stop()
-    site = Site(site.home, "--benchmark", small.folder, "--port", site.url.rpartition(":")[2])
-    cleanup.callback(site.kill)
+    site = open_site(seeded=False, port=site.url.rpartition(":")[2])
     page.goto(site.url)
     tab(page, "Queue")
-    expect(page.locator("#jb-mine tbody th")).to_have_text(["Second", "First"])
+    expect(page.locator("#jb-mine tbody th a")).to_have_text(["Second", "First"])
     fits(page)
     page.locator("#jb-mine").get_by_role("link", name="First").click()
     click(page, "Replace the scores")
@@ -114,10 +127,11 @@ def test_a_file_keeps_its_receipt_its_details_and_its_row(page, open_site, file_
 
     page.evaluate("localStorage.clear()")
     page.reload()
-    field(page, "Receipt token").fill("not the token")
-    refused(page, "Use this token", "not this submission's token")
-    expect(page.get_by_role("button", name="Withdraw")).to_have_count(0)
-    unlock(page, site, first)
+    if not user:  # an account needs no token
+        field(page, "Receipt token").fill("not the token")
+        refused(page, "Use this token", "not this submission's token")
+        expect(page.get_by_role("button", name="Withdraw")).to_have_count(0)
+        unlock(page, site, first)
     click(page, "Withdraw")
     expect(page.locator("#jb-action")).to_contain_text("The row Renamed leaves")
     assert site.status(first)["status"] == "published"
@@ -126,7 +140,9 @@ def test_a_file_keeps_its_receipt_its_details_and_its_row(page, open_site, file_
     assert first["token"] not in " ".join(addresses) + site.log
 
 
-def test_a_run_goes_from_a_preview_to_a_rank_and_pays_for_no_call_twice(page, open_site, endpoint, small, tmp_path):
+def test_a_run_goes_from_a_preview_to_a_rank_and_pays_for_no_call_twice(visitor, endpoint, small, tmp_path):
+    page, open_site, _ = visitor
+
     def script(seen):
         return stated_quality(seen) if seen.headers.get("Authorization") == "Bearer sk-right" else error(401)
 
@@ -156,7 +172,6 @@ def test_a_run_goes_from_a_preview_to_a_rank_and_pays_for_no_call_twice(page, op
     expect(page.locator("#jb-submission")).to_contain_text(f"{paid} calls")
     fits(page)
 
-    page.set_viewport_size(PHONE)
     click(page, "Continue to the full run")
     fill(page, {"Base URL": moved.url, "API key": "sk-right", "Token budget": "200,000"})
     unfold(page, "Prompt and calls")
