@@ -30,6 +30,10 @@ class Call(NamedTuple):
     slot: str
     fields: Mapping[str, str]
 
+    @property
+    def cell(self) -> tuple[str, str]:
+        return self.item, self.slot
+
 
 Answers = Mapping[tuple[str, str], tuple[float | None, Cause]]  # by item and slot
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
 
 from evaluator.core import names
 from evaluator.stats.arrays import Floats, Ints
@@ -23,21 +23,29 @@ class Cause(IntEnum):
     NEITHER_YES_NOR_NO = 6
     REFUSED = 7
     CALL_FAILED = 8
+    EMPTY_REPLY = 9
+    ONLY_REASONING = 10
 
     @property
     def label(self) -> str:
         return self.name.lower().replace("_", " ")
 
 
-class Usage(BaseModel, frozen=True):
-    """What an endpoint run took. `cost` is in the currency of the prices given; `latency` is mean seconds a call."""
+# These say something of a run's settings or its server, and nothing of the judge.
+NO_REPLY = (Cause.RAN_OUT_OF_TOKENS, Cause.PROMPT_TOO_LONG, Cause.CALL_FAILED, Cause.EMPTY_REPLY, Cause.ONLY_REASONING)
+MAX_NO_REPLY_SHARE = 0.1
 
-    calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    cost: float | None = None
-    latency: float | None = None
-    cut_prompts: int = 0
+
+class Usage(BaseModel, frozen=True, allow_inf_nan=False):
+    """Every paid call of a run. `cost` is in dollars at the prices given; `latency` is mean seconds a call."""
+
+    calls: NonNegativeInt = 0
+    prompt_tokens: NonNegativeInt = 0
+    completion_tokens: NonNegativeInt = 0
+    cost: NonNegativeFloat | None = None
+    latency: NonNegativeFloat | None = None
+    cut_prompts: NonNegativeInt = 0
+    self_reported: bool = False  # read from a submitter's file
 
     @property
     def tokens(self) -> int:

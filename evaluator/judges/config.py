@@ -12,6 +12,7 @@ from evaluator.core.realizations import REALIZATIONS, realization_named
 from evaluator.core.typed import Count, Dollars, Effort
 
 TOKEN_LIMITS = {"token_probs": 1, "vanilla": 64, "solve_first": 4096}
+RewardServer = Literal["vllm", "vllm-pooling", "sglang", "tei"]
 
 
 class Endpoint(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -57,7 +58,7 @@ class Endpoint(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 class JudgeConfig(Endpoint, frozen=True):
     realization: str
     template: str | None = Field(default=None, max_length=20_000)
-    reward_server: Literal["vllm", "sglang", "tei"] = "vllm"
+    reward_server: RewardServer = "vllm"
     instructions: Count | None = Field(default=None, ge=1)
 
     @field_validator("realization")
@@ -75,8 +76,7 @@ class JudgeConfig(Endpoint, frozen=True):
         )
         if self.template and (missing := [f"{{{name}}}" for name in needed if f"{{{name}}}" not in self.template]):
             raise ValueError(f"A template for {self.realization} must contain {' and '.join(missing)}")
-        if self.realization != "reward" and self.base_url is None:
-            raise ValueError("Give a base URL: only a reward model can run without a server")
+        self._check_server()
         if self.realization == "reward" and self.reward_server == "sglang" and not self.template:
             raise ValueError(
                 "SGLang takes text that is already in the model's chat format. "
@@ -84,10 +84,22 @@ class JudgeConfig(Endpoint, frozen=True):
             )
         return self
 
+    def _check_server(self) -> None:
+        if self.realization != "reward" and self.base_url is None:
+            raise ValueError("Give a base URL: only a reward model can run without a server")
+
     @property
     def token_limit(self) -> int:
         thinks = self.reasoning_effort not in (None, "none") and self.realization != "token_probs"
         return self.max_tokens or (16_000 if thinks else TOKEN_LIMITS.get(self.realization, 512))
+
+
+class BatchConfig(JudgeConfig, frozen=True):
+    """A judge whose calls travel in files, so that it needs no server."""
+
+    def _check_server(self) -> None:
+        if self.realization == "reward":
+            raise ValueError("Batch files hold chat completions, which a reward model does not give. Run it directly")
 
 
 def check_key(key: str) -> str:

@@ -5,12 +5,14 @@ import math
 
 from evaluator.benchmarks.track import Call
 from evaluator.core.errors import InputError
+from evaluator.core.names import listed
 from evaluator.core.scores import Cause
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.prompting import prompt_for
 from evaluator.judges.run_file import Reply
 
 BATCH_TOKENS = 16_000
+OWN_CODE = "Serve it and give --base-url, or score with its own code and submit the file."
 
 
 class LocalReward:
@@ -24,12 +26,20 @@ class LocalReward:
             raise InputError('Without --base-url the model runs here, which needs `pip install ".[reward]"`.') from None
         accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(config.model)
-            model = AutoModelForSequenceClassification.from_pretrained(
-                config.model, dtype="auto" if accelerator else torch.float32
+            self._tokenizer = AutoTokenizer.from_pretrained(config.model, trust_remote_code=False)
+            model, loading = AutoModelForSequenceClassification.from_pretrained(
+                config.model,
+                dtype="auto" if accelerator else torch.float32,
+                trust_remote_code=False,  # left unset, transformers asks at the terminal
+                output_loading_info=True,
             )
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError) as error:
+            if "trust_remote_code" in str(error):
+                raise InputError(f"{config.model} needs code of its own, which is never run here. {OWN_CODE}") from None
             raise InputError(f"Could not load {config.model}: {str(error).splitlines()[0]}") from None
+        if missing := sorted(loading["missing_keys"]):
+            problem = f"{config.model} lacks the weights {listed(missing, len(missing), most=3)}"
+            raise InputError(f"{problem}, so its scores would be random. {OWN_CODE}")
         if model.config.num_labels != 1:
             raise InputError(f"{config.model} has {model.config.num_labels} outputs. A reward model must have one.")
         self._model = model.to(accelerator or "cpu").eval()
@@ -60,7 +70,9 @@ class LocalReward:
     def _encode(self, call: Call) -> dict[str, list[int]]:
         instruction, response = call.fields["instruction"], call.fields["response"]
         if self._prompt:
-            return dict(self._tokenizer(self._prompt.fill(call.fields), verbose=False))
+            text, bos = self._prompt.fill(call.fields), self._tokenizer.bos_token or self._tokenizer.cls_token
+            has_bos = bool(bos) and text.startswith(bos)
+            return dict(self._tokenizer(text, add_special_tokens=not has_bos, verbose=False))
         if not self._tokenizer.chat_template:
             return dict(self._tokenizer(instruction, response, verbose=False))
         chat = [{"role": "user", "content": instruction}, {"role": "assistant", "content": response}]

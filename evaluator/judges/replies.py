@@ -1,96 +1,176 @@
-"""Reads a verdict out of a judge's reply. A reply without a clear one is unscored, never guessed at."""
+"""Reads a verdict out of a judge's reply. A reply without a clear one is unscored, never guessed at.
 
+The first form that is present decides: a JSON object, a label, a marked verdict, then a bare one.
+"""
+
+import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from evaluator.core.scores import Cause
+from evaluator.judges.reply_text import answer_of, prose_of, without_fenced_code
 from evaluator.reading.values import LIKERT, preference
 
+VERSION = 2  # run files record it, and read their replies again when it rises
+MIN_YES_NO_PROBABILITY = 0.1
+MAX_JSON_STARTS = 50
 Reading = tuple[float | None, Cause]
 
-_THINK_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]", re.I)
-_THINK_START = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]", re.I)
-_LABEL = re.compile(
-    r"\b(?:score|rating|verdict|grade|decision|final(?: answer)?)[\"']? ?(?:\([^()\n]{1,20}\))? ?[:=]\s*|\[\[", re.I
-)
-_NUMBER = r"-?\d{1,9}(?:[.,]\d{1,9})?"
+_NUMBER = r"\d{1,9}(?:[.,]\d{1,2}(?!\d)|\.\d+)?"
 _LIKERT = r"very[ _-]?bad|very[ _-]?good|bad|mediocre|good"
-_FIVE_WAY = r"[AB] ?(?:>>?|<<?|=) ?[AB]"
+_FIVE_WAY = r"(?-i:[AB]) ?(?:>>?|<<?|=) ?(?-i:[AB])"
+_RESPONSE = r"(?:response|output|assistant|answer) "
+_LETTER = r"(?:\([ab]\)|(?-i:[AB]))"
+_FINAL = "final|overall|total"
+_LABEL = re.compile(
+    rf"(?:^[ \t>|•-]*(?:\d+[.)] +)?|[.!?][\"')]? +)\[?\"?(?:my )?"
+    rf"(?:(?P<final>{_FINAL})[ _](?:score|rating|verdict)|score|rating|verdict|(?P<overall>overall)(?=: *\S+ *$))"
+    r"\"?\]? ?(?P<scale>\([^()\n]{1,30}\))? *(?:[:|]|(?<= )[-–—](?= ))\s*",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MARKS = (
+    re.compile(r"\[\[([^\[\]\n]{1,40})\]\]"),
+    re.compile(r"\[RESULT\]:?\s*(.*)", re.IGNORECASE),
+    re.compile(r"<(?:score|rating|verdict)>\s*([^<]{1,40}(?:<+ ?[AB])?)\s*</", re.IGNORECASE),
+    re.compile(r"\\boxed\{(?:\\text\{)?([^{}\n]{1,40})\}"),
+)
+_OPENING = r"[\s\"'(\[<$]*(?:\\boxed\{(?:\\text\{)?)?"
+_CLOSING = r"[\"')\]}$]*(?:>(?![ >]*[AB]\b))?"
+# A value is whole if its line or its sentence ends there, or a remark follows that gives no other value.
+_ENDS = r"[ \t]*(?:$|\||[.!](?:\s|$)|[-–—] +(?!\d|{verdict})|[–—](?! *(?:\d|{verdict}))|\((?P<remark>[^()\n]*)\)\.? *$)"
+_GOES_ON = r"[,;] +(?!\d|or |{verdict})| (?:because|since|if) "
 
 
 @dataclass(frozen=True)
 class _Grammar:
-    """`verdict` follows a label or fills a line. `in_prose` is tried, in order, only when neither occurs."""
+    """`verdict` matches one value, and `value` reads it. `keys` are its JSON keys, the likeliest first."""
 
     verdict: str
     value: Callable[[str], float | None]
-    in_prose: tuple[str, ...]
+    keys: tuple[str, ...] = ("verdict", "rating", "score")
+    mark: str = r"[\s\S]*"  # what a marked text must look like to be meant as a verdict
+
+    def read(self, text: str, *, labelled: bool = True) -> float | None:
+        """The value that the text opens with. After a label, its sentence may go on."""
+        ending = (f"{_ENDS}|{_GOES_ON}" if labelled else _ENDS).replace("{verdict}", rf"(?:{self.verdict})\b")
+        found = re.match(rf"{_OPENING}({self.verdict}){_CLOSING}(?:{ending})", text, re.IGNORECASE | re.MULTILINE)
+        if found is None or _names_another_scale(found["remark"]):
+            return None
+        return self.value(found[1])
 
 
 def _numeric(text: str) -> float | None:
-    number, *rest = re.findall(_NUMBER, text)
-    value = float(number.replace(",", "."))
-    return value if 0 <= value <= 100 and rest in ([], ["100"]) else None
+    value = float(re.findall(_NUMBER, text)[0].replace(",", "."))
+    return value if value <= 100 else None
 
 
 def _likert(text: str) -> float | None:
     return LIKERT.get(re.sub(r"^very[ _-]?", "very ", text.lower()))
 
 
-_SCORE = rf"{_NUMBER}(?: ?(?:/|out of|-|to) ?\d+)?"
-_COMPARISON = _Grammar(rf"{_FIVE_WAY}|tie", preference, (rf"\b({_FIVE_WAY})\b",))
+def _names_another_scale(remark: str | None) -> bool:
+    if not remark or not re.search(r"out of|scale|star|max|/ ?\d|\d ?(?:-|–|to) ?\d", remark, re.IGNORECASE):
+        return False
+    return bool(set(re.findall(r"\d+", remark)) - {"0", "100"})
+
+
+_COMPARISON = _Grammar(rf"{_FIVE_WAY}|tie", preference, mark=r"[AB<>= ]+|tie")
 _GRAMMARS = {
     "numeric": _Grammar(
-        _SCORE,
-        _numeric,
-        (rf"(?<![\w.])({_NUMBER} ?(?:/|out of) ?\d+)", rf"(?:\b(?:is|of|it|a|an|as|at|say)|:) ({_SCORE})\W*\Z"),
+        rf"{_NUMBER}(?: ?%| points| ?(?:/|out of) ?100(?:\.0+)?)?", _numeric, keys=("score", "rating", "verdict")
     ),
-    "likert": _Grammar(_LIKERT, _likert, (rf"\b((?:not |n't )?(?:{_LIKERT}))\W*\Z", rf"\A\W*({_LIKERT}) ?[.:,–—-]")),
-    "yes_no": _Grammar("yes|no", lambda text: int(text.lower() == "yes"), (r"\A\W*(yes|no)[.,]",)),
+    "likert": _Grammar(_LIKERT, _likert, keys=("rating", "verdict", "score")),
+    "yes_no": _Grammar("yes|no|true|false", lambda text: int(text.lower() in ("yes", "true"))),
     "anchor": _COMPARISON,
     "solve_first": _COMPARISON,
     "vanilla": _Grammar(
-        r"(?:response |output )?\(?(?-i:[AB])\)?|[ab]$",
-        lambda text: 1 if text.rstrip(")")[-1] in "Aa" else -1,
-        (r"\A\W*(?:response )?(?-i:([AB])) is (?:better|correct)", r"\bis (?:response )?(?-i:([AB]))\W*\Z"),
+        rf"(?:{_RESPONSE})?{_LETTER}|(?:{_RESPONSE})?[ab]\Z", lambda text: 1 if text.rstrip(")")[-1] in "Aa" else -1
     ),
 }
-
-
-def after_reasoning(content: str) -> str | None:
-    """The text after any reasoning; None if the reasoning never ends."""
-    answer = _THINK_END.split(content)[-1]
-    return None if _THINK_START.search(answer) else answer
+_NAMES_THE_BETTER = re.compile(
+    r"(?:\A|[.!?]\s+|\n)(?:(?:so|thus|hence|therefore|overall|in conclusion),? )?"
+    rf"(?:((?:{_RESPONSE})?{_LETTER}) is (?:the )?(?:better|correct|more correct)(?: response| one| answer)?"
+    rf"|the (?:better|correct) response is ((?:{_RESPONSE})?{_LETTER}))[.!]?\Z",
+    re.IGNORECASE,
+)
 
 
 def read_reply(realization: str, content: str, *, ran_out: bool = False) -> Reading:
-    grammar = _GRAMMARS[realization]
-    text = re.sub(r"[*`#]|(?<!\w)_+|_+(?!\w)", "", (after_reasoning(content) or "")[-20_000:]).strip()
-    alone = rf"^[ \t\"'\[]*({grammar.verdict})[ \t\r\"'\].!%]*$"
-    if ran_out:
-        # A later verdict may have been cut off, and 8 may be the start of 85.
-        whole = realization != "numeric" and re.fullmatch(alone, text, re.I)
-        return (grammar.value(whole[1]), Cause.SCORED) if whole else (None, Cause.RAN_OUT_OF_TOKENS)
-    stated: list[tuple[int, str | None]] = [(line.start(), line[1]) for line in re.finditer(alone, text, re.I | re.M)]
-    after_label = re.compile(rf"[\s\"'\[]*({grammar.verdict})(?![\w<>=]|[.,]\d)", re.I)
-    for label in _LABEL.finditer(text):
-        given = after_label.match(text, label.end())
-        stated.append((label.end(), given[1] if given else None))
-    for pattern in () if stated else grammar.in_prose:
-        if stated := [(found.start(), found[1]) for found in re.finditer(pattern, text, re.I)]:
-            break
-    last = max(stated, key=lambda found: found[0])[1] if stated else None
-    value = grammar.value(last) if last else None
+    if ran_out:  # a later verdict may have been cut off, and 8 may be the start of 85
+        return None, Cause.RAN_OUT_OF_TOKENS
+    value = next(_stated_values(realization, answer_of(content)), None)
     return (None, Cause.UNREADABLE) if value is None else (value, Cause.SCORED)
+
+
+def _stated_values(realization: str, answer: str) -> Iterator[float | None]:
+    """The value of each form that is present, in order of precedence. None is a form with an invalid value."""
+    grammar, prose = _GRAMMARS[realization], prose_of(answer)
+    yield from _json_values(grammar, without_fenced_code(answer), start=r"^[ \t]*(?=\{)")
+    yield from _label_values(grammar, prose)
+    yield from _marked_values(grammar, prose)
+    yield from _bare_values(realization, prose)
+    # Beside any other form, an object in a code block is more likely quoted than meant.
+    yield from _json_values(grammar, answer, start=r"^```(?:json)?\s*(?=\{)")
+
+
+def _json_values(grammar: _Grammar, text: str, start: str) -> Iterator[float | None]:
+    keys = [f"{final}{key}" for final in _FINAL.split("|") for key in (*grammar.keys, "")] + list(grammar.keys)
+    stated, end = [], 0
+    for opening in list(re.finditer(start, text, re.MULTILINE))[-MAX_JSON_STARTS:]:
+        if opening.end() < end:  # inside the object before
+            continue
+        with suppress(ValueError, RecursionError):
+            document, end = json.JSONDecoder(strict=False).raw_decode(text, opening.end())
+            fields = {re.sub(r"[\W_]", "", name).lower(): value for name, value in document.items()}
+            stated += [fields[key] for key in keys if key in fields][:1]
+    if stated:
+        yield None if isinstance(stated[-1], dict | list) else grammar.read(prose_of(str(stated[-1])))
+
+
+def _label_values(grammar: _Grammar, prose: str) -> Iterator[float | None]:
+    labels = list(_LABEL.finditer(prose))
+    finals = [label for label in labels if label["final"] or label["overall"]]
+    if not labels:
+        return
+    label = (finals or labels)[-1]
+    rest = prose[label.end() :]
+    if _names_another_scale(label["scale"]):
+        yield None
+    elif (value := grammar.read(rest)) is not None or re.match(r"\W*\d", rest):
+        yield value
+    else:  # the label may head a sentence that ends in a marked verdict
+        yield next(_marked_values(grammar, rest), None)
+
+
+def _marked_values(grammar: _Grammar, prose: str) -> Iterator[float | None]:
+    for mark in _MARKS:
+        if marked := [text for text in mark.findall(prose) if re.fullmatch(grammar.mark, text, re.IGNORECASE)]:
+            yield grammar.read(marked[-1].strip())
+
+
+def _bare_values(realization: str, prose: str) -> Iterator[float | None]:
+    grammar, values = _GRAMMARS[realization], set()
+    is_list = re.match(r"[01][.)]\s+\S", prose) is not None
+    opening = re.sub(r"(?i)\Aanswer: *", "", prose) if realization == "vanilla" else prose
+    if not is_list and (value := grammar.read(opening, labelled=False)) is not None:
+        values.add(value)
+    if realization == "vanilla" and (named := _NAMES_THE_BETTER.search(prose[-300:])):
+        values.add(grammar.value(named[1] or named[2]) or 0)
+    if values:
+        yield values.pop() if len(values) == 1 else None
 
 
 def read_token_probabilities(top: Iterable[tuple[str, float]]) -> Reading:
     """P(yes) / (P(yes) + P(no)) from the first token's top log-probabilities, each summed over its spellings."""
     mass = {"yes": 0.0, "no": 0.0}
     for token, log_probability in top:
-        if (word := token.strip(" \t\n▁Ġ_*\"'.").lower()) in mass and log_probability <= 1e-3:
+        word = token.strip(" \t\n▁Ġ_*\"'.").lower()
+        if word in mass and log_probability <= 1e-3:
             mass[word] += math.exp(log_probability)
     total = sum(mass.values())
-    return (mass["yes"] / total, Cause.SCORED) if total else (None, Cause.NEITHER_YES_NOR_NO)
+    if total < MIN_YES_NO_PROBABILITY:  # the model meant to say something else
+        return None, Cause.NEITHER_YES_NOR_NO
+    return mass["yes"] / total, Cause.SCORED

@@ -22,13 +22,16 @@ class RetryPolicy:
     """The most attempts for each kind of failure. A call slower than `slow_seconds` to fail gets only two."""
 
     transient: int
+    unreached: int
     rate_limited: int
+    empty: int = 2  # an empty reply may be paid for
     slow_seconds: float = float("inf")
 
 
-TRIAL = RetryPolicy(transient=4, rate_limited=6)
-FIRST_CALL = RetryPolicy(transient=4, rate_limited=6, slow_seconds=5)  # so that a wrong host is reported quickly
-RUN = RetryPolicy(transient=6, rate_limited=30)
+TRIAL = RetryPolicy(transient=4, unreached=4, rate_limited=7)
+# It waits out a short outage, and reports a wrong host quickly.
+FIRST_CALL = RetryPolicy(transient=6, unreached=4, rate_limited=7, empty=6, slow_seconds=5)
+RUN = RetryPolicy(transient=6, unreached=6, rate_limited=30)
 
 
 class Attempts:
@@ -65,7 +68,13 @@ class Attempts:
 
     def _are_used_up(self) -> bool:
         policy, failure = self._policy, self._error.failure
-        allowed = {Failure.TRANSIENT: policy.transient, Failure.RATE_LIMIT: policy.rate_limited}
+        allowed = {
+            Failure.TRANSIENT: policy.transient,
+            Failure.TIMED_OUT: policy.transient,
+            Failure.UNREACHED: policy.unreached,
+            Failure.RATE_LIMIT: policy.rate_limited,
+            Failure.EMPTY: policy.empty,
+        }
         was_slow = self._error.wait is None and time.monotonic() - self._started > policy.slow_seconds
         return self._failures[failure] >= allowed.get(failure, 1) or (was_slow and self._failures.total() > 1)
 

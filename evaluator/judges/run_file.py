@@ -3,7 +3,7 @@
 import io
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -16,15 +16,18 @@ from filelock import FileLock, Timeout
 from evaluator.benchmarks.track import Answers, Call
 from evaluator.core.database import Database
 from evaluator.core.errors import InputError
-from evaluator.core.scores import Cause, Usage
+from evaluator.core.scores import NO_REPLY, Cause, Usage
+from evaluator.judges import replies
 
-FORMAT = 1
+FORMAT = 2
 _TABLES = """
     CREATE TABLE IF NOT EXISTS cells (
         item TEXT, slot TEXT, value REAL, cause INTEGER NOT NULL, prompt_tokens INTEGER, completion_tokens INTEGER,
         seconds REAL, cut INTEGER, raw TEXT, PRIMARY KEY (item, slot));
+    CREATE TABLE IF NOT EXISTS batch_results (digest TEXT PRIMARY KEY);
 """
 _PORTABLE = ("item", "slot", "value", "cause", "prompt_tokens", "completion_tokens", "seconds", "cut")
+Cell = tuple[str, str]
 
 
 class Reply(NamedTuple):
@@ -64,8 +67,17 @@ class RunFile(Database):
         except Timeout:
             raise InputError(f"Another run is using {path}. Wait for it, or write somewhere else.") from None
 
-    def begin(self, identity: dict[str, Any], token_limit: int) -> None:
-        """Refuses to mix two judges' cells, and forgets those that are worth asking for again."""
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._db.in_transaction:
+            yield
+            return
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def begin(self, identity: dict[str, Any]) -> None:
+        """Refuses to mix two judges' cells."""
         earlier = self.fact("identity") or identity
         if changed := [name for name in identity if earlier.get(name) != identity[name]]:
             if self.any_scored():
@@ -73,14 +85,62 @@ class RunFile(Database):
                     f"{self.path.name} holds a run with another {' and '.join(changed)}. "
                     "Repeat those settings to resume it, or write somewhere else."
                 )
-            self._db.execute("DELETE FROM cells")
-        more_tokens = token_limit > (self.fact("token_limit") or token_limit)
-        self.forget(Cause.CALL_FAILED, *([Cause.RAN_OUT_OF_TOKENS] if more_tokens else []))
+            self.forget(*Cause)
         self.record("identity", identity)
-        self.record("token_limit", token_limit)
+
+    def reread(self, read: Callable[[str], replies.Reading]) -> None:
+        """Reads the stored replies again, if older rules read them."""
+        if self.fact("reader") == replies.VERSION:
+            return
+        whole = (Cause.SCORED, Cause.UNREADABLE, Cause.NEITHER_YES_NOR_NO)
+        with self.transaction():
+            rows = self._db.execute("SELECT rowid, raw FROM cells WHERE raw NOT NULL AND cause IN (?, ?, ?)", whole)
+            readings = [(*read(raw), row) for row, raw in rows]
+            self._db.executemany("UPDATE cells SET value = ?, cause = ? WHERE rowid = ?", readings)
+            self.record("reader", replies.VERSION)
+
+    def reopen(self, token_limit: int) -> None:
+        """Forgets the cells that these settings, or a repaired server, could cure."""
+        raised = token_limit > self.fact("token_limit", token_limit)
+        rows = self._db.execute("SELECT item, slot, cause, completion_tokens FROM cells WHERE cause != 0").fetchall()
+        curable = {
+            (item, slot)
+            for item, slot, cause, written in rows
+            # A reply that used the whole limit would do so again.
+            if cause in NO_REPLY and (cause != Cause.RAN_OUT_OF_TOKENS or raised or written < 0.9 * token_limit)
+        }
+        with self.transaction():
+            for cell in curable:
+                self.discard(cell)
+            self.mark_failed(curable)
+            self.record("token_limit", token_limit)
 
     def forget(self, *causes: Cause) -> None:
-        self._db.executemany("DELETE FROM cells WHERE cause = ?", [(cause,) for cause in causes])
+        with self.transaction():
+            for cell in [cell for cell, (_, cause) in self.answers().items() if cause in causes]:
+                self.discard(cell)
+
+    def discard(self, cell: Cell) -> None:
+        """Removes a cell. What it cost still counts."""
+        query = "DELETE FROM cells WHERE item = ? AND slot = ? RETURNING prompt_tokens, completion_tokens"
+        for tokens in self._db.execute(query, cell).fetchall():
+            self.add_discarded(*tokens)
+
+    def add_discarded(self, prompt_tokens: int, completion_tokens: int) -> None:
+        """Counts a paid call that no cell holds."""
+        if prompt_tokens or completion_tokens:
+            calls, tokens_in, tokens_out = self.fact("discarded", (0, 0, 0))
+            self.record("discarded", (calls + 1, tokens_in + prompt_tokens, tokens_out + completion_tokens))
+
+    def failed_before(self) -> set[Cell]:
+        return {(item, slot) for item, slot in self.fact("failed", [])}
+
+    def mark_failed(self, cells: set[Cell]) -> None:
+        self.record("failed", sorted(self.failed_before() | cells))
+
+    def is_new_result(self, digest: str) -> bool:
+        """True the first time that a batch result is offered."""
+        return self._db.execute("INSERT OR IGNORE INTO batch_results VALUES (?)", (digest,)).rowcount == 1
 
     def add(self, call: Call, reply: Reply) -> None:
         cell = (reply.value, reply.cause, reply.prompt_tokens, reply.completion_tokens, reply.seconds, reply.cut)
@@ -103,12 +163,17 @@ class RunFile(Database):
         return (row and row[0]) or ""
 
     def usage(self) -> Usage:
-        query = "SELECT count(*), total(prompt_tokens), total(completion_tokens), avg(nullif(seconds, 0)), total(cut)"
-        calls, prompt_tokens, completion_tokens, latency, cut = self._db.execute(f"{query} FROM cells").fetchone()
+        """Every paid call, also those that were asked again."""
+        calls, prompt_tokens, completion_tokens, latency, cut = self._db.execute("""
+            SELECT total(prompt_tokens > 0 OR cause = 0), total(prompt_tokens), total(completion_tokens),
+                avg(nullif(seconds, 0)), total(cut)
+            FROM cells
+        """).fetchone()
+        other_calls, other_in, other_out = self.fact("discarded", (0, 0, 0))
         return Usage(
-            calls=calls,
-            prompt_tokens=prompt_tokens,
-            completion_tokens=completion_tokens,
+            calls=calls + other_calls,
+            prompt_tokens=prompt_tokens + other_in,
+            completion_tokens=completion_tokens + other_out,
             latency=latency,
             cut_prompts=cut,
         )
@@ -131,8 +196,7 @@ class RunFile(Database):
         facts = {name.decode(): value.decode() for name, value in (table.schema.metadata or {}).items()}
         if self.fact("identity") not in (None, json.loads(facts.get("identity", "null"))):
             return
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self.transaction():
             self._db.executemany("INSERT OR IGNORE INTO facts VALUES (?, ?)", facts.items())
             rows = zip(*(table[name].to_pylist() for name in _PORTABLE), strict=True)
             self._db.executemany("INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
@@ -143,3 +207,10 @@ def usage_of(run_file: Path) -> Usage:
         return Usage()
     with closing(RunFile(run_file)) as store:
         return store.usage()
+
+
+def reusable_calls(run_file: Path) -> int:
+    if not run_file.exists():
+        return 0
+    with closing(RunFile(run_file)) as store:
+        return sum(cause not in NO_REPLY for _, cause in store.answers().values())

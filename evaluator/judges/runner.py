@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -10,19 +10,18 @@ from evaluator.benchmarks.track import Call
 from evaluator.core.scores import Cause
 from evaluator.judges import retries
 from evaluator.judges.config import Endpoint
-from evaluator.judges.failures import CALLS_FAILED, CallError, Failure, RunStoppedError
+from evaluator.judges.failures import CALLS_FAILED, NO_VERDICTS, UNSCORED_BY, CallError, Failure, RunStoppedError
+from evaluator.judges.health import ReplyHealth
 from evaluator.judges.progress import Progress, Watcher
 from evaluator.judges.run_file import Reply, RunFile
-from evaluator.judges.trial import CURES, TRIAL_CALLS, forecast, trial_sample
+from evaluator.judges.trial import TRIAL_CALLS, forecast, trial_sample, why_it_failed
 
 Ask = Callable[[Call], Awaitable[Reply]]
 
-NO_VERDICTS = "No verdicts could be read from the replies."
-UNSCORED_BY = {Failure.TOO_LONG: Cause.PROMPT_TOO_LONG, Failure.FILTERED: Cause.REFUSED}
 MAX_CONSECUTIVE_FAILURES = 12
-UNREADABLE_WINDOW = 150
 GRACE_SECONDS = 15
-UNREADABLE = (Cause.UNREADABLE, Cause.RAN_OUT_OF_TOKENS, Cause.NEITHER_YES_NOR_NO, Cause.REFUSED)
+STOPS_THE_RUN = (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT)
+MAY_BE_THE_PROMPT = (Failure.REJECTED, Failure.TRANSIENT)
 
 
 class Runner:
@@ -32,8 +31,11 @@ class Runner:
         self._done = self._total = self._consecutive_failures = 0
         self._concurrency = float(endpoint.concurrency)
         self._slowed_at = self._rate_limited_until = 0.0
-        self._recent: deque[Cause] = deque(maxlen=UNREADABLE_WINDOW)
-        self._given_up: list[tuple[Call, str]] = []
+        self._health = ReplyHealth((item, cause) for (item, _), (_, cause) in store.answers().items())
+        self._failed_before = store.failed_before()
+        self._settings = [store.fact("token_limit"), store.fact("identity")]
+        self._warned = store.fact("warned_at") == self._settings
+        self._given_up: list[tuple[Call, CallError]] = []
         self._stopped: RunStoppedError | None = None
         self._stopping = asyncio.Event()
 
@@ -43,7 +45,7 @@ class Runner:
         self._total, self._done = len(calls), len(calls) - len(pending)
         if not pending:
             return
-        self._check_budget()
+        self._spend(0)
         work = asyncio.create_task(self._work(pending, trial_only))
         history = deque([(time.monotonic(), self._done)], maxlen=240)
         try:
@@ -64,19 +66,16 @@ class Runner:
         finally:
             work.cancel()
             await asyncio.wait([work])
-            self._store.record(
-                "failed", sorted(self._failed_before() | {(call.item, call.slot) for call, _ in self._given_up})
-            )
+            self._store.mark_failed({call.cell for call, _ in self._given_up})
         self._watcher.on_progress(Progress(self._done, self._total, None))
         if self._stopped and self._done < self._total:
             raise self._stopped
 
     async def _work(self, pending: list[Call], trial_only: bool) -> None:
         # Calls that failed before are now at the front, where a streak of them would stop every resume. They go last.
-        failed = self._failed_before()
-        pending = sorted(pending, key=lambda call: (call.item, call.slot) in failed)
+        pending = sorted(pending, key=lambda call: call.cell in self._failed_before)
         if not self._stopped:
-            await self._trial(pending)
+            await self._trial(pending, trial_only)
         if trial_only:
             return
         await self._ask_all(self._pending(pending))
@@ -85,53 +84,56 @@ class Runner:
         again, self._given_up = self._given_up, []
         self._consecutive_failures = 0
         await self._ask_all(call for call, _ in again)
-        if len(self._given_up) > max(1, self._total // 100):
-            self._stop(f"{len(self._given_up):,} calls keep failing. {self._given_up[-1][1]}")
+        outage = [error for call, error in self._given_up if not self._always_fails(call, error)]
+        if len(outage) > max(1, self._total // 100):
+            self._stop(f"{len(outage):,} calls keep failing. {outage[-1]}")
         if not self._stopped:
-            for call, message in self._given_up:
-                self._store_reply(call, Reply(None, Cause.CALL_FAILED, message))
+            for call, error in self._given_up:
+                self._store_reply(call, Reply(None, Cause.CALL_FAILED, str(error)))
 
-    def _failed_before(self) -> set[tuple[str, str]]:
-        return {(item, slot) for item, slot in self._store.fact("failed") or []}
+    def _always_fails(self, call: Call, error: CallError) -> bool:
+        return call.cell in self._failed_before and error.failure is not Failure.UNREACHED
 
     def _pending(self, calls: Sequence[Call]) -> list[Call]:
         answered = self._store.answers()
-        return [call for call in calls if (call.item, call.slot) not in answered]
+        return [call for call in calls if call.cell not in answered]
 
-    async def _trial(self, pending: list[Call]) -> None:
+    async def _trial(self, pending: list[Call], trial_only: bool) -> None:
         proven = self._store.any_scored()
-        sample = trial_sample(pending)
+        tried, errors = await self._try(trial_sample(pending))
+        if self._stopped and not tried:
+            raise self._stopped
+        if blocking := [error for error in errors if error.failure in (Failure.FATAL, Failure.QUOTA)]:
+            fixed_by_waiting = proven or blocking[0].failure is Failure.QUOTA
+            raise RunStoppedError(str(blocking[0]), failed=not fixed_by_waiting, fault=blocking[0].fault)
+        # In a run that has worked, these calls may be the few that always fail; the rest of it will tell.
+        failure = None if self._stopped or (proven and not trial_only) else why_it_failed(tried, errors, proven=proven)
+        if tried:
+            trial = forecast(tried, pending, self._total - self._done, self._endpoint)
+            self._watcher.on_trial(replace(trial, warnings=()) if failure else trial)
+        if failure and failure.failed:
+            self._store.forget(*{reply.cause for _, reply in tried})
+        if failure:
+            raise failure
+
+    async def _try(self, sample: list[Call]) -> tuple[list[tuple[Call, Reply]], list[CallError]]:
         tried: list[tuple[Call, Reply]] = []
         errors: list[CallError] = []
 
-        async def attempt(call: Call) -> None:
+        async def attempt(call: Call, policy: retries.RetryPolicy = retries.TRIAL) -> None:
             try:
-                reply = await self._ask_with_retries(call, retries.TRIAL if self._done else retries.FIRST_CALL)
+                reply = await self._ask_with_retries(call, policy)
                 tried.append((call, reply))
                 self._store_reply(call, reply)
             except CallError as error:
                 errors.append(error)
 
-        await attempt(sample[0])  # alone, so that a wrong key costs one call and settings adapt once
+        # Alone, so that a wrong key costs one call and settings adapt once.
+        await attempt(sample[0], retries.TRIAL if self._done else retries.FIRST_CALL)
         for start in range(1, len(sample), self._endpoint.concurrency):
-            if (
-                (tried or proven)
-                and not self._stopped
-                and all(error.failure not in (Failure.FATAL, Failure.QUOTA) for error in errors)
-            ):
+            if not self._stopped and all(error.failure in MAY_BE_THE_PROMPT for error in errors):
                 await asyncio.gather(*map(attempt, sample[start : start + self._endpoint.concurrency]))
-        if not tried:
-            if proven and errors[0].failure not in (Failure.FATAL, Failure.QUOTA):
-                return  # these calls may be the few that always fail; the rest of the run will tell
-            waits = proven or errors[0].failure in (Failure.QUOTA, Failure.RATE_LIMIT)
-            raise self._stopped or RunStoppedError(str(errors[0]), failed=not waits, fault=errors[0].fault)
-        causes = Counter(reply.cause for _, reply in tried)
-        hopeless = not proven and not causes[Cause.SCORED] and not self._stopped
-        trial = forecast(tried, pending, self._total - self._done, self._endpoint)
-        self._watcher.on_trial(replace(trial, warnings=()) if hopeless else trial)
-        if hopeless:
-            self._store.forget(*causes)
-            raise RunStoppedError(CURES[causes.most_common(1)[0][0]], failed=True, fault=NO_VERDICTS)
+        return tried, errors
 
     async def _ask_all(self, calls: Iterable[Call]) -> None:
         running: set[asyncio.Task[None]] = set()
@@ -160,13 +162,15 @@ class Runner:
         try:
             self._store_reply(call, await self._ask_with_retries(call, retries.RUN))
         except CallError as error:
-            if error.failure in (Failure.QUOTA, Failure.FATAL, Failure.RATE_LIMIT):
+            if error.failure in STOPS_THE_RUN:
                 self._stop(str(error), error.fault)
-                return
-            self._given_up.append((call, str(error)))
-            self._consecutive_failures += 1
-            if self._consecutive_failures >= MAX_CONSECUTIVE_FAILURES and self._endpoint_is_failing():
-                self._stop(f"Calls keep failing. {error}")
+            elif error.failure is Failure.REJECTED:
+                self._store_reply(call, Reply(None, Cause.CALL_FAILED, str(error)))
+            else:
+                self._given_up.append((call, error))
+                self._consecutive_failures += not self._always_fails(call, error)
+                if self._consecutive_failures >= MAX_CONSECUTIVE_FAILURES and self._endpoint_is_failing():
+                    self._stop(f"Calls keep failing. {error}")
 
     def _endpoint_is_failing(self) -> bool:
         """A streak within one item may be that item's fault."""
@@ -176,8 +180,16 @@ class Runner:
         )
 
     async def _ask_with_retries(self, call: Call, policy: retries.RetryPolicy) -> Reply:
+        async def ask() -> Reply:
+            try:
+                return await self._ask(call)
+            except CallError as error:
+                self._store.add_discarded(*error.paid)
+                self._spend(sum(error.paid))
+                raise
+
         try:
-            return await retries.Attempts(policy, self._stopping, self._slow_down).make(lambda: self._ask(call))
+            return await retries.Attempts(policy, self._stopping, self._slow_down).make(ask)
         except CallError as error:
             if error.failure not in UNSCORED_BY:
                 raise
@@ -193,20 +205,19 @@ class Runner:
         self._store.add(call, reply)
         self._done += 1
         self._consecutive_failures = 0
-        self._tokens += reply.prompt_tokens + reply.completion_tokens
         self._concurrency = min(self._endpoint.concurrency, self._concurrency + 0.2)
-        self._check_budget()
-        self._recent.append(reply.cause)
-        if (
-            reply.cause in UNREADABLE
-            and len(self._recent) == UNREADABLE_WINDOW
-            and self._recent.count(Cause.SCORED) < UNREADABLE_WINDOW / 10
-        ):
-            self._stop(
-                f"Nearly all of the last {UNREADABLE_WINDOW} replies were unscored. {CURES[reply.cause]}", NO_VERDICTS
-            )
+        self._spend(reply.prompt_tokens + reply.completion_tokens)
+        self._health.count(call.item, reply.cause, first_try=call.cell not in self._failed_before)
+        if reply.cause == Cause.SCORED or self._stopped:
+            return
+        if not self._warned and (reason := self._health.too_few_replies()):
+            self._store.record("warned_at", self._settings)
+            self._stop(reason, "Too many calls gave no reply to read.")
+        elif reason := self._health.turned_unreadable():
+            self._stop(reason, NO_VERDICTS)
 
-    def _check_budget(self) -> None:
+    def _spend(self, tokens: int) -> None:
+        self._tokens += tokens
         if (budget := self._endpoint.token_budget) and self._tokens >= budget:
             self._stop(f"The token budget of {budget:,} is spent. Raise it to go on.", "Its token budget is spent.")
 

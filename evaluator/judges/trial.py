@@ -1,5 +1,6 @@
 """What a run's first few replies say about the rest."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from statistics import fmean, linear_regression
 
@@ -7,13 +8,21 @@ from evaluator.benchmarks.track import Call
 from evaluator.core.names import clean
 from evaluator.core.scores import Cause, Usage
 from evaluator.judges.config import Endpoint
+from evaluator.judges.failures import NO_VERDICTS, CallError, Failure, RunStoppedError
 from evaluator.judges.run_file import Reply
 
 TRIAL_CALLS = 5
+MAY_CUT = "Unless it leaves out cached tokens, it may be cutting prompts short: check its context length."
 CURES = {
     Cause.RAN_OUT_OF_TOKENS: "The model ran out of tokens before its verdict. Raise the token limit (--max-tokens).",
-    Cause.NEITHER_YES_NOR_NO: "Neither yes nor no is among the first token's likeliest. Use numeric or likert.",
-    Cause.PROMPT_TOO_LONG: "The prompts are too long for the model. Use a model or server with a longer context.",
+    Cause.NEITHER_YES_NOR_NO: "The model does not begin with yes or no. Turn reasoning off, or use numeric or likert.",
+    Cause.PROMPT_TOO_LONG: (
+        "The prompts are too long for the model. Lower the token limit (--max-tokens), "
+        "or use a model or server with a longer context."
+    ),
+    Cause.CALL_FAILED: "The calls fail. Check the server's log.",
+    Cause.EMPTY_REPLY: "The replies are empty. Check the server, which may be overloaded.",
+    Cause.ONLY_REASONING: "The content is empty, and the text came as reasoning. Check the server's reasoning parser.",
     Cause.UNREADABLE: "No verdict can be read from the replies. Try another realization, template or model.",
     Cause.REFUSED: "The model refuses to answer. Try another template or model.",
 }
@@ -55,17 +64,33 @@ def trial_sample(pending: list[Call]) -> list[Call]:
     trial fails for length only if every call would."""
     spread = list({call.item: call for call in pending[:2000]}.values())[: TRIAL_CALLS - 1]
     candidates = (*spread, min(pending, key=size), *pending[:TRIAL_CALLS])
-    return list({(call.item, call.slot): call for call in candidates}.values())[:TRIAL_CALLS]
+    return list({call.cell: call for call in candidates}.values())[:TRIAL_CALLS]
+
+
+def why_it_failed(tried: list[tuple[Call, Reply]], errors: list[CallError], *, proven: bool) -> RunStoppedError | None:
+    """None if at least half of the trial's calls gave a score. `proven` means that earlier calls did."""
+    unscored = Counter(reply.cause for _, reply in tried if reply.cause != Cause.SCORED)
+    scored, calls = len(tried) - unscored.total(), len(tried) + len(errors)
+    if 2 * scored >= calls:
+        return None
+    if len(errors) > unscored.total():
+        reason, fault = str(errors[0]), errors[0].fault
+    else:
+        reason, fault = CURES[unscored.most_common(1)[0][0]], NO_VERDICTS
+    if scored:
+        reason = f"Only {scored} of the trial's {calls} calls gave a score. {reason}"
+    may_pass = any(error.failure is Failure.RATE_LIMIT for error in errors)
+    return RunStoppedError(reason, failed=not (scored or proven or may_pass), fault=fault)
 
 
 def forecast(tried: list[tuple[Call, Reply]], pending: list[Call], left: int, endpoint: Endpoint) -> Trial:
     paid = [(call, reply) for call, reply in tried if reply.prompt_tokens] or tried
-    asked = {(call.item, call.slot) for call, _ in tried}
-    prompt_tokens = _prompt_tokens(paid, [size(call) for call in pending if (call.item, call.slot) not in asked])
+    asked = {call.cell for call, _ in tried}
+    prompt_tokens = _prompt_tokens(paid, [size(call) for call in pending if call.cell not in asked])
     completion_tokens = left * sum(reply.completion_tokens for _, reply in paid) / len(paid)
     warnings = [CURES[cause] for cause in {reply.cause for _, reply in tried} - {Cause.SCORED}]
     if any(reply.cut for _, reply in tried):
-        warnings.append("The server counts far fewer tokens than were sent, so it cuts prompts. Raise its context.")
+        warnings.append(f"The server counts far fewer tokens than were sent. {MAY_CUT}")
     if (endpoint.input_price is None) != (endpoint.output_price is None) and endpoint.cost(
         1, completion_tokens
     ) is None:

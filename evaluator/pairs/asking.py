@@ -41,5 +41,5 @@ class PairsAsker:
         values = np.array([[value for value, _ in row] for row in cells], float)
         causes = np.array([[cause for _, cause in row] for row in cells], np.uint8)
         if judge.realization in SINGLE_RESPONSE:
-            return from_single_scores(judge, values, causes.max(axis=1))
+            return from_single_scores(judge, values, causes)
         return Scores(judge, np.column_stack([np.sign(values), np.full(values.shape, np.nan)]), causes)

@@ -24,4 +24,4 @@ def example(benchmark: PairBenchmark) -> Scores:
 
 
 def _rule(name: str, scores: Floats) -> Scores:
-    return from_single_scores(Judge(name=name), scores, np.zeros(len(scores), np.uint8))
+    return from_single_scores(Judge(name=name), scores, np.zeros(scores.shape, np.uint8))

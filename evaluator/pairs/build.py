@@ -14,12 +14,13 @@ from evaluator.core.errors import InputError
 from evaluator.core.scores import Cause
 from evaluator.judges.client import Client
 from evaluator.judges.config import Endpoint
-from evaluator.judges.http_judge import reply_of
 from evaluator.judges.progress import Watcher
 from evaluator.judges.prompting import Prompt
-from evaluator.judges.replies import Reading, after_reasoning, read_reply
+from evaluator.judges.replies import Reading, read_reply
+from evaluator.judges.reply_text import after_reasoning
 from evaluator.judges.run_file import Reply, RunFile
 from evaluator.judges.runner import Runner
+from evaluator.judges.verdicts import reply_of
 from evaluator.pairs.answers import is_correct
 from evaluator.pairs.benchmark import PAIRS_FILE, Pair
 from evaluator.pairs.questions import Question
@@ -138,7 +139,7 @@ def _ask(
         async def ask(call: Call) -> Reply:
             text = prompt.fill(call.fields)
             completion = await client.complete(text)
-            return reply_of(text, completion, read(completion.content, completion.finish_reason == "length"))
+            return reply_of(text, completion, read(completion.content, completion.ran_out))
 
         try:
             await Runner(ask, store, endpoint, watcher).run(calls)
@@ -146,7 +147,9 @@ def _ask(
             await client.close()
 
     with RunFile.exclusive(run_file) as store:
-        store.begin({"model": endpoint.model, "prompt": prompt.version}, endpoint.max_tokens or TOKEN_LIMIT)
+        store.begin({"model": endpoint.model, "prompt": prompt.version})
+        store.reread(lambda raw: read(raw, False))
+        store.reopen(endpoint.max_tokens or TOKEN_LIMIT)
         asyncio.run(run(store))
         answers = store.answers()
         return [(answers[call.item, call.slot][0], store.raw(call.item, call.slot)) for call in calls]

@@ -7,19 +7,33 @@ import numpy as np
 from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.names import counted
 from evaluator.core.results import Estimate, Result, estimate
-from evaluator.core.scores import Cause, Scores, unscored_by_cause
+from evaluator.core.scores import MAX_NO_REPLY_SHARE, NO_REPLY, Cause, Scores, unscored_by_cause
 from evaluator.pairs.benchmark import METRICS, PairBenchmark
 from evaluator.stats import aggregation, resampling
-from evaluator.stats.arrays import ratio, rounded
+from evaluator.stats.arrays import Bools, ratio, rounded
 
 FEW_PAIRS = 100
 
 
+def without_reply(scores: Scores) -> Bools:
+    """The calls that gave nothing to read. A response's own score is a reply, even if the other's is missing."""
+    missing: Bools = np.isin(scores.causes, NO_REPLY) & np.isnan(scores.values[:, 2:])
+    return missing
+
+
 def why_partial(scores: Scores) -> str | None:
     complete = (scores.causes != Cause.ABSENT).all(axis=1)
-    if complete.all():
+    if not complete.all():
+        judged = f"it judges {complete.sum()} of the {len(complete)} pairs in both orders"
+        return f"Partial: {judged}. A rank needs them all."
+    missing = without_reply(scores)
+    if missing.mean() <= MAX_NO_REPLY_SHARE:
         return None
-    return f"Partial: it judges {complete.sum()} of the {len(complete)} pairs in both orders. A rank needs them all."
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in unscored_by_cause(scores.causes[missing]).items())
+    return (
+        f"Partial: {missing.sum():,} of its {missing.size:,} calls gave no reply to read ({causes}), "
+        f"and a rank allows {MAX_NO_REPLY_SHARE:.0%}. Mend the settings, and resume the run."
+    )
 
 
 def warn_if_reversed(benchmark: PairBenchmark, scores: Scores) -> str | None:
@@ -78,7 +92,7 @@ def measure(benchmark: PairBenchmark, scores: Scores, signature: str) -> Result:
         signature=signature,
         reason=why_partial(scores),
         notes=tuple(notes),
-        coverage=float(asked.mean()),
+        coverage=float((asked & ~without_reply(scores)).mean()),
         figures=figures,
         profile={"right": rounded(np.where(seen, right, np.nan))},
         resamples={

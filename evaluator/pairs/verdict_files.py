@@ -25,10 +25,11 @@ PICKS = {"a": 1, "first": 1, "b": -1, "second": -1, "draw": 0}
 
 
 def from_single_scores(judge: Judge, scores: Floats, causes: Ints) -> Scores:
-    """The verdicts that follow from scoring A and B alone. `causes` has one entry a pair."""
+    """The verdicts that follow from scoring A and B alone. `causes` has the shape of `scores`."""
     verdict = np.sign(scores[:, 0] - scores[:, 1])
-    causes = np.where(np.isnan(verdict), causes, Cause.SCORED).astype(np.uint8)
-    return Scores(judge, np.column_stack([verdict, 0 - verdict, scores]), np.column_stack([causes, causes]))
+    causes = np.where(np.isnan(scores), causes, causes[:, ::-1])  # a score is of no use without the other
+    causes = np.where(np.isnan(verdict)[:, None], causes, Cause.SCORED).astype(np.uint8)
+    return Scores(judge, np.column_stack([verdict, 0 - verdict, scores]), causes)
 
 
 def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions) -> list[Scores]:
@@ -69,7 +70,7 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
         values[items[rows], 2:] = given[rows, 1:]
         causes[items[rows], orders[rows]] = blanks[rows]
         if not by_decision:
-            return from_single_scores(judge, values[:, 2:], causes[:, 0])
+            return from_single_scores(judge, values[:, 2:], causes[:, [0, 0]])
         values[items[rows], orders[rows]] = given[rows, 0]
         causes[~np.isnan(values[:, :2])] = Cause.SCORED
         return Scores(judge, values, causes)

@@ -12,7 +12,7 @@ from evaluator.reading.columns import Fields, is_index
 from evaluator.reading.table import TEXT, Column
 from evaluator.stats.arrays import Ints
 
-BESIDE_SYSTEMS = ("instruction_id", "judge", "realization", "judge_prompt", "instruction", "source")
+BESIDE_SYSTEMS = ("instruction_id", "judge", "realization", "judge_prompt", "judge_usage", "instruction", "source")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ SYNONYMS = {
     "judge": "judge_model judge_name evaluator",
     "realization": "judge_realization realisation",
     "judge_prompt": "",
+    "judge_usage": "",
     "unscored": "",
     "instruction": "prompt question input",
     "response": "answer output completion",

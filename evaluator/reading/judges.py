@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
+from pydantic import ValidationError
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import MAX_NAME_LENGTH, NameIndex, clean, counted, fold, listed, quoted
 from evaluator.core.realizations import realization_named
-from evaluator.core.scores import Cause, Judge
+from evaluator.core.scores import Cause, Judge, Usage
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.table import NESTED, Column, Table
-from evaluator.reading.values import NumberReader
+from evaluator.reading.values import NumberReader, is_blank
 from evaluator.stats.arrays import Bools, Floats, Ints
 
 
@@ -80,8 +81,27 @@ def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings
         prompt = clean(prompts[rows[0]]) if prompts else ""
         if len(longest := max(name, model, way, prompt, key=len)) > MAX_NAME_LENGTH:
             raise InputError(f"{quoted(longest)} is over {MAX_NAME_LENGTH} characters long. Shorten it.")
-        judges.append((Judge(name=name, model=model or None, realization=way or None, prompt=prompt or None), rows))
+        usage = _usage(fields, rows)
+        judge = Judge(name=name, model=model or None, realization=way or None, prompt=prompt or None, usage=usage)
+        judges.append((judge, rows))
     return sorted(judges, key=lambda found: found[0].label)
+
+
+def _usage(fields: Fields, rows: Ints) -> Usage | None:
+    """What a run wrote of its tokens and cost. Of rows from several runs, no one figure would be true."""
+    if (column := fields.get("judge_usage")) is None:
+        return None
+    _, firsts = np.unique(column.codes[rows], return_index=True)
+    stated = [row for row in rows[firsts] if not is_blank(column[row])]
+    if len(stated) > 1:
+        fields.table.findings.notes.append("Ignored judge_usage, which differs between one judge's rows.")
+    if len(stated) != 1:
+        return None
+    try:
+        return Usage.model_validate_json(column[stated[0]]).model_copy(update={"self_reported": True})
+    except ValidationError:
+        place = fields.table.where(stated[0])
+        raise InputError(f"{place}: judge_usage is not as a run wrote it. Restore it, or drop the column.") from None
 
 
 def judge_numbers(table: Table, judges: list[tuple[Judge, Ints]]) -> Ints:

@@ -11,9 +11,11 @@ import typer
 from typer import Argument, Option
 
 from evaluator.api import measure_all
+from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError, validated
+from evaluator.core.scores import Scores, Usage
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.judges.config import Endpoint, JudgeConfig
+from evaluator.judges.config import BatchConfig, Endpoint, JudgeConfig, RewardServer
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Watcher
 from evaluator.judges.run import run_judge
@@ -23,6 +25,7 @@ from evaluator.reading.columns import Vocabulary
 from evaluator.reading.encoding import open_text
 from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
 from leaderboard.cli import options
+from leaderboard.cli.batches import exchange_batches
 from leaderboard.cli.terminal import check_output, print_results, warn, watching, write_table
 
 pairs_app = typer.Typer(help="Make a pairs benchmark.", no_args_is_help=True)
@@ -95,11 +98,18 @@ def run(
     temperature: float = 0,
     max_tokens: MaxTokens = None,
     reasoning_effort: Annotated[str | None, Option(help="For a reasoning model: low, medium or high.")] = None,
-    reward_server: Literal["vllm", "sglang", "tei"] = "vllm",
+    reward_server: RewardServer = "vllm",
     token_budget: TokenBudget = None,
     input_price: Price = None,
     output_price: Price = None,
     timeout: Annotated[float, Option(help="Seconds to wait for a reply.")] = 120,
+    batch_out: Annotated[
+        Path | None, Option(metavar="FILE", help="Writes the calls still to do as an OpenAI Batch file.")
+    ] = None,
+    batch_in: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", exists=True, dir_okay=False, help="Reads a batch's results or errors. Can be repeated."),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Have a model judge a benchmark, and write its scores. Repeat the command to resume."""
@@ -119,24 +129,35 @@ def run(
         "output_price": output_price,
         "timeout": timeout,
     }
-    config = validated(JudgeConfig, given, options.flag)
+    batched = bool(batch_out or batch_in)
+    if batched and (trial or token_budget):
+        raise InputError("Batch files have no --trial or --token-budget. Limit a batch with --instructions.")
+    config = validated(BatchConfig if batched else JudgeConfig, given, options.flag)
     track = open_track(benchmark, EvaluatorSettings.load())
     key = options.key_from(api_key_env)
     check_output(out)
     run_file = out.with_name(f"{out.name}.run.sqlite")
     if out.exists() and out.stat().st_size and not run_file.exists():
         raise InputError(f"{out} already exists, and no run wrote it. Choose another --out, or delete it first.")
-    with _resumable() as watcher:
-        scores = run_judge(track, config, key, run_file, watcher, trial_only=trial)
-    if trial:
-        return
-    write_table(track.files.to_table([scores]).to_pandas(), out)
-    if usage := scores.judge.usage:
-        cost = "" if usage.cost is None else f", costing {dollars(usage.cost)}"
-        tokens = f"{usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out"
-        warn(f"Wrote {out}: {usage.calls:,} calls of {usage.latency or 0:.2f} s, {tokens}{cost}.")
-    results = measure_all(track, [scores], diagnose=False)
-    print_results(track, results, as_json=as_json)
+    if batched:
+        scores = exchange_batches(track, config, run_file, batch_in or [], batch_out)
+    else:
+        with _resumable() as watcher:
+            scores = run_judge(track, config, key, run_file, watcher, trial_only=trial)
+    if scores and not trial:
+        _write_scores(track, scores, out)
+        print_results(track, measure_all(track, [scores], diagnose=False), as_json=as_json)
+
+
+def _write_scores(track: Track, scores: Scores, out: Path) -> None:
+    frame = track.files.to_table([scores]).to_pandas()
+    usage = scores.judge.usage or Usage()
+    frame["judge_usage"] = [usage.model_dump_json(exclude_defaults=True)] + [None] * (len(frame) - 1)
+    write_table(frame, out)
+    latency = f" of {usage.latency:.2f} s" if usage.latency else ""
+    cost = "" if usage.cost is None else f", costing {dollars(usage.cost)}"
+    tokens = f"{usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out"
+    warn(f"Wrote {out}: {usage.calls:,} calls{latency}, {tokens}{cost}.")
 
 
 @pairs_app.command()

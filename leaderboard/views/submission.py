@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evaluator.judges.run_file import usage_of
+from evaluator.judges.run_file import reusable_calls
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
 from submissions.intake import access
@@ -57,7 +57,7 @@ class SubmissionPage:
 
     @property
     def reusable_calls(self) -> int:
-        return sum(usage_of(self.home.run_file(stem)).calls for stem in self.submission.runs.values())
+        return sum(reusable_calls(self.home.run_file(stem)) for stem in self.submission.runs.values())
 
     def title_of(self, benchmark: str) -> str:
         track = self.home.tracks.get(benchmark)

@@ -20,7 +20,7 @@ from evaluator.core.settings import MEGABYTE
 from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.config import JudgeConfig, check_key
 from evaluator.judges.run import check_runnable
-from evaluator.judges.run_file import usage_of
+from evaluator.judges.run_file import reusable_calls
 from evaluator.reading.judges import ReadOptions
 from submissions.intake import access
 from submissions.intake.access import Actor
@@ -210,8 +210,8 @@ def _leaving_notes(earlier: Submission | None, draft: Submission) -> list[str]:
 
 
 def _reuse_notes(home: Home, earlier: Submission | None, draft: Submission) -> list[str]:
-    paid = home.spent(earlier).calls if earlier else 0
-    kept = sum(usage_of(home.run_file(stem)).calls for stem in draft.runs.values())
+    paid = sum(reusable_calls(home.run_file(stem)) for stem in earlier.runs.values()) if earlier else 0
+    kept = sum(reusable_calls(home.run_file(stem)) for stem in draft.runs.values())
     notes = []
     if kept:
         notes.append(f"It reuses {counted(kept, 'call')} already paid for.")

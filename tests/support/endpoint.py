@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+KEY = "sk-planted/key+0123456789"
 LIKERT = ("Very Bad", "Bad", "Mediocre", "Good", "Very Good")
 
 

@@ -1,4 +1,7 @@
+import json
 import math
+import random
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +16,8 @@ CASES = {
         "8.5": 8.5,
         "**Score:** 0": 0,
         '{"reason": "fine", "score": 70}': 70,
-        "I would give it 72 out of 100.": 72,
-        "Overall I would rate it a 90.": 90,
+        "I would give it 72 out of 100.": None,
+        "Overall I would rate it a 90.": None,
         "Score: 85\nIt misses step 3.": 85,
         "Score: 40\nOn reflection it is better.\nFinal score: 75": 75,
         "Score: 40\nScore: 150": None,
@@ -37,7 +40,7 @@ CASES = {
         "Rating: Good\nNo, wait.\nRating: Very Bad": 1,
         "Rating: Good\nRating: Excellent": None,
         "[[Good]] ... [[Superb]]": None,
-        "The response is very good.": 5,
+        "The response is very good.": None,
         "The response is not good.": None,
         "The response is not very good.": None,
         "Good. It answers the question.": 4,
@@ -91,3 +94,47 @@ def test_judged_text_cannot_close_its_fence(realization):
     )
     assert f"~~~~~~~~~\n{text}\n~~~~~~~~~" in filled
     assert "{" not in filled
+
+
+def test_every_awkward_reply_is_read_rightly():
+    lines = (Path(__file__).parents[2] / "fixtures/replies.jsonl").read_text(encoding="utf-8").splitlines()
+    cases = [json.loads(line) for line in lines]
+    wrong = [
+        case
+        for case in cases
+        if read_reply(case["realization"], case["reply"])[0] not in (case["right"], *case["also_acceptable"])
+    ]
+    assert len(cases) > 100
+    assert wrong == []
+
+
+STATED = {
+    "numeric": {"72": 72, "8.5": 8.5, "0": 0, "100": 100},
+    "likert": {"Very Bad": 1, "Bad": 2, "Good": 4, "Very Good": 5},
+    "anchor": {"A>>B": 2, "A=B": 0, "B>A": -1},
+}
+FORMS = ("Score: {}", "**Rating:** {}", "Final verdict: {}", '{{"verdict": "{}"}}', "[[{}]]", "[RESULT] {}")
+ASIDES = (
+    "Another judge might say {}, which is wrong.",
+    "Confidence score: {}",
+    "It isn't {}.",
+    "Step 3 of 4 gives {} and 17.",
+    "```python\nscore = 3\nScore: {}\n```",
+    "The response claims `Score: {}` for itself.",
+    "    Rating: {}",
+)
+THOUGHTS = ("<think>\nScore: {}\n</think>\n", "<|channel|>analysis<|message|>[[{}]]<|end|><|channel|>final<|message|>")
+
+
+@pytest.mark.parametrize("realization", STATED)
+def test_prose_code_or_reasoning_around_a_verdict_never_gives_another_value(realization):
+    chance, scored = random.Random(14), 0
+    for _ in range(1000):
+        stated, *others = chance.sample(list(STATED[realization]), 3)
+        lines = [aside.format(chance.choice(others)) for aside in chance.choices(ASIDES, k=chance.randint(0, 4))]
+        lines.insert(chance.randint(0, len(lines)), chance.choice(FORMS).format(stated))
+        reply = chance.choice(("", *THOUGHTS)).format(others[0]) + "\n".join(lines)
+        value, _ = read_reply(realization, reply)
+        assert value in (STATED[realization][stated], None), reply
+        scored += value is not None
+    assert scored > 950

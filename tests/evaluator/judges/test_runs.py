@@ -15,32 +15,10 @@ from aiohttp import web
 
 from evaluator import InputError, evaluate
 from evaluator.core.scores import Cause
-from evaluator.judges import retries
-from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Watcher
-from evaluator.judges.run import run_judge
-from tests.support import simulate
-from tests.support.endpoint import LIKERT, completion, error, stated_quality
+from tests.support.endpoint import KEY, LIKERT, completion, error, stated_quality
 from tests.support.processes import judgeboard, judgeboard_process, run_command, start, wait_for
-
-KEY = "sk-planted/key+0123456789"
-
-
-@pytest.fixture
-def run(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_WAIT", 0.01)
-
-    def run(server, track=small, *, watcher=None, store="run", **settings):
-        config = JudgeConfig(**{"base_url": server.url, "model": "m", "realization": "numeric"} | settings)
-        return run_judge(track, config, KEY, tmp_path / store, watcher or Watcher())
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    return simulate.small_benchmark(tmp_path_factory.mktemp("runs") / "large", 60, 10)
 
 
 def qualities(track):
@@ -90,7 +68,7 @@ def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, are
     (ran,), (read,) = json.loads(done.stdout)["judges"], evaluate(out).to_dict()["judges"]
     assert ran["ranked"] == (size == 500)
     assert ran["usage"]["calls"] == server.count
-    assert ran | {"usage": None} == read
+    assert ran | {"usage": ran["usage"] | {"self_reported": True}} == read
 
 
 def test_killed_halfway_a_run_repeats_only_the_calls_in_flight(large, endpoint, tmp_path):
@@ -139,9 +117,9 @@ def test_with_a_tenth_of_the_replies_failing_every_cell_is_scored(run, large, en
         (lambda: web.Response(body=b" " * 3_000_000), {}, "over 2 MB"),
         (lambda: "I like it", {}, "No verdict can be read"),
         (lambda: completion("", finish="length"), {}, "Raise the token limit"),
-        (lambda: "Yes", {"realization": "token_probs"}, "returns no log-probabilities"),
-        (lambda: error(400, "logprobs are not supported"), {"realization": "token_probs"}, "refuses log-probabilities"),
-        (lambda: completion("Hm", top={"Hm": 1}), {"realization": "token_probs"}, "Neither yes nor no"),
+        (lambda: "Yes", {"realization": "token_probs"}, "gives no log-probabilities"),
+        (lambda: error(400, "logprobs are not supported"), {"realization": "token_probs"}, "gives no log-prob"),
+        (lambda: completion("Hm", top={"Hm": 1}), {"realization": "token_probs"}, "not begin with yes or no"),
         (lambda: {"data": [{"probs": [0.1, 0.9]}]}, {"realization": "reward"}, "2 outputs"),
     ],
 )
@@ -196,7 +174,7 @@ def test_refused_settings_adapt_once_and_are_recorded(run, endpoint):
     assert server.count == 96 + 2
 
 
-def test_each_cell_keeps_its_raw_reply_or_its_cause_and_is_asked_once(run, endpoint, tmp_path):
+def test_each_cell_keeps_its_raw_reply_or_its_cause_and_only_the_curable_are_asked_again(run, endpoint, tmp_path):
     odd = {
         "3.0": lambda: error(400, "too big", code="context_length_exceeded"),
         "3.1": lambda: completion("", finish="length"),
@@ -213,13 +191,12 @@ def test_each_cell_keeps_its_raw_reply_or_its_cause_and_is_asked_once(run, endpo
     ]
     assert server.count == 96
     assert scores.judge.usage.cut_prompts == 1
-    assert "cut 1 prompt" in scores.judge.notes[0]
+    assert "were sent in 1 prompt" in scores.judge.notes[0]
     assert sqlite3.connect(tmp_path / "run").execute("SELECT raw FROM cells WHERE cause = 3").fetchall() == [
         ("No idea, [key]",)
     ]
-    run(server)
     run(server, max_tokens=5000)
-    assert server.count == 97
+    assert server.count == 98
 
 
 def test_a_rate_limit_is_waited_out_as_told_and_slows_the_run(run, large, endpoint):
@@ -303,6 +280,7 @@ def test_anchor_uses_one_order_when_the_other_is_unusable(run, endpoint, small):
     ("kind", "path", "asked", "reply"),
     [
         ("vllm", "/classify", {"model": "m", "use_activation": False}, {"data": [{"probs": [-2.5]}]}),
+        ("vllm-pooling", "/pooling", {"use_activation": False}, {"data": [{"data": [[1], [-2.5]]}]}),
         ("sglang", "/classify", {"model": "m"}, [{"embedding": [-2.5]}]),
         ("tei", "/predict", {"raw_scores": True, "truncate": False}, [{"label": "LABEL_0", "score": -2.5}]),
     ],
@@ -315,6 +293,16 @@ def test_reward_servers_are_asked_for_raw_outputs(run, endpoint, kind, path, ask
     assert "Answer" in str(server.calls[0].body)
 
 
+@pytest.mark.parametrize(
+    ("kind", "reply"), [("vllm", {"data": [{"probs": [1]}]}), ("sglang", [{"embedding": [1]}]), ("tei", [{"score": 1}])]
+)
+def test_a_templates_bos_token_is_not_doubled(run, endpoint, kind, reply):
+    server = endpoint(lambda _: reply)
+    run(server, realization="reward", reward_server=kind, template="<s>{instruction}{response}", instructions=1)
+    body = server.calls[0].body
+    assert str(body).count("<s>") + body.get("add_special_tokens", True) == 1
+
+
 def test_an_own_template_is_sent_and_signed(run, endpoint, small):
     server = endpoint(stated_quality)
     scores = run(server, template="Rate {response} for {instruction} {as JSON}")
@@ -325,7 +313,7 @@ def test_an_own_template_is_sent_and_signed(run, endpoint, small):
 def test_cells_that_always_fail_cannot_block_a_resume(run, large, endpoint):
     def script(seen):
         if re.search(r"Answer \d+\.2 ", seen.prompt):
-            return error(400, "odd")
+            return error(500, "odd")
         return error(402) if server.count > quota else stated_quality(seen)
 
     server, quota = endpoint(script), 400
@@ -334,13 +322,18 @@ def test_cells_that_always_fail_cannot_block_a_resume(run, large, endpoint):
     quota = 10_000
     with pytest.raises(RunStoppedError, match="keep failing"):
         run(server, large)
+    assert (run(server, large).causes == Cause.CALL_FAILED).sum() == 60
     server.script, server.count = stated_quality, 0
     run(server, large)
     assert server.count == 60
 
 
-def test_a_trial_fails_for_length_only_if_no_prompt_fits(run, endpoint):
+def test_a_run_of_mostly_too_long_prompts_pauses_with_the_cure_and_can_still_finish(run, endpoint):
     server = endpoint(lambda seen: error(413) if "word" in seen.fenced[1] else stated_quality(seen))
+    for _ in ("the trial", "the run"):
+        with pytest.raises(RunStoppedError, match="longer context") as raised:
+            run(server)
+        assert not raised.value.failed
     assert set(run(server).causes.ravel()) == {Cause.SCORED, Cause.PROMPT_TOO_LONG}
 
 

@@ -1,0 +1,133 @@
+"""A run's calls as OpenAI Batch files, and the results back into its run file."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from evaluator.benchmarks.track import Call
+from evaluator.core.errors import InputError
+from evaluator.core.files import write_durably
+from evaluator.core.scores import NO_REPLY, Cause
+from evaluator.judges.chat import Body, ChatRequests, read_completion
+from evaluator.judges.failures import UNSCORED_BY, CallError
+from evaluator.judges.provider_errors import classify, classify_embedded
+from evaluator.judges.run import Run
+from evaluator.judges.run_file import Reply
+from evaluator.judges.verdicts import judged
+
+MAX_REQUESTS = 50_000
+MAX_BYTES = 200_000_000
+
+
+class Batches:
+    def __init__(self, run: Run) -> None:
+        self._run, self._store = run, run.store
+        self._identity = run.store.fact("identity")
+        self._requests = ChatRequests(run.config, run.config.token_limit, "max_completion_tokens")
+        # A file cannot adapt to its server as a live run does, so it learns from the results before it.
+        for complaint in self._store.fact("complaints", []):
+            self._requests.adapt(self._body(run.calls[0]), complaint)
+
+    def pending(self) -> list[Call]:
+        answered = self._store.answers()
+        return [call for call in self._run.calls if call.cell not in answered]
+
+    def write(self, path: Path) -> list[Path]:
+        """Writes the calls still to do to `path`, and what one batch cannot hold to numbered files beside it."""
+        self._store.reopen(self._run.config.token_limit)
+        paths: list[Path] = []
+        for number, lines in enumerate(self._parts(), start=1):
+            paths.append(path.with_stem(f"{path.stem}-{number}") if paths else path)
+            write_durably(paths[-1], b"".join(lines))
+        if paths:
+            self._store.record("sent", self._requests.sent)
+        return paths
+
+    def read(self, paths: Sequence[Path]) -> list[Reply]:
+        """Stores the results that are new, and returns them. If any line is not this run's, it stores none."""
+        run, replies = self._run, []
+        every_call = run.track.asker.calls(run.config.realization, run.track.benchmark.items)
+        calls = {self._id(call): call for call in every_call}
+        settled = {cell for cell, (_, cause) in self._store.answers().items() if cause not in NO_REPLY}
+        with self._store.transaction():
+            for place, result in (each for path in paths for each in _results(path)):
+                if (call := calls.get(str(result["custom_id"]))) is None:
+                    raise InputError(f"{place} answers no call of this run. Repeat the settings of its --batch-out.")
+                if not self._store.is_new_result(_digest(result)):
+                    continue
+                replies.append(reply := self._reply(call, result))
+                if call.cell in settled:
+                    self._store.add_discarded(reply.prompt_tokens, reply.completion_tokens)
+                    continue
+                self._store.discard(call.cell)
+                self._store.add(call, reply)
+                if reply.cause not in NO_REPLY:
+                    settled.add(call.cell)
+        return replies
+
+    def _parts(self) -> Iterator[list[bytes]]:
+        lines: list[bytes] = []
+        size = 0
+        for call in self.pending():
+            request = {"custom_id": self._id(call), "method": "POST", "url": "/v1/chat/completions"}
+            line = json.dumps(request | {"body": self._body(call)}).encode() + b"\n"
+            if lines and (len(lines) == MAX_REQUESTS or size + len(line) > MAX_BYTES):
+                yield lines
+                lines, size = [], 0
+            lines.append(line)
+            size += len(line)
+        if lines:
+            yield lines
+
+    def _id(self, call: Call) -> str:
+        return _digest([self._identity, call.cell])
+
+    def _prompt(self, call: Call) -> str:
+        return self._run.prompt.fill(call.fields) if self._run.prompt else ""
+
+    def _body(self, call: Call) -> Body:
+        return self._requests.body(self._prompt(call), logprobs=self._run.config.realization == "token_probs")
+
+    def _reply(self, call: Call, result: dict[str, Any]) -> Reply:
+        try:
+            return judged(self._run.config.realization, self._prompt(call), read_completion(_completion(result)))
+        except CallError as error:
+            self._learn_from(call, error)
+            return Reply(None, UNSCORED_BY.get(error.failure, Cause.CALL_FAILED), str(error), *error.paid)
+
+    def _learn_from(self, call: Call, error: CallError) -> None:
+        with suppress(CallError):  # no other setting would help
+            if self._requests.adapt(self._body(call), error.detail):
+                self._store.record("complaints", [*self._store.fact("complaints", []), error.detail])
+
+
+def _results(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            if not line.strip():
+                continue
+            place = f"{path}, line {number}"
+            try:
+                result = json.loads(line)
+            except (ValueError, RecursionError):
+                raise InputError(f"{place} is not JSON. Download the batch's output again, as UTF-8.") from None
+            if not isinstance(result, dict) or "custom_id" not in result or not {"response", "error"} & set(result):
+                raise InputError(f"{place} is not a batch's result. Give its output or error file, not its requests.")
+            yield place, result
+
+
+def _completion(result: dict[str, Any]) -> Any:
+    response = result["response"] if isinstance(result.get("response"), dict) else {}
+    body, status = response.get("body"), response.get("status_code", 200)
+    if isinstance(status, int) and status != 200:
+        raise classify(status, json.dumps(body or {"error": result.get("error")}), {})
+    if error := result.get("error") or (isinstance(body, dict) and body.get("error")):
+        raise classify_embedded(error)
+    return body
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,121 @@
+"""The chat completions API: what to send, and what a reply holds. Live calls and batch files share it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.judges.config import Endpoint
+from evaluator.judges.failures import CallError, Failure
+from evaluator.judges.provider_errors import NO_LOGPROBS, classify_embedded
+
+NOT_JSON = (
+    "The reply is not what this API sends, but perhaps a web page. Check the base URL, which usually ends in /v1."
+)
+LOWEST_TOKEN_LIMIT = 16  # for the models that refuse a limit of one
+_RAN_OUT = re.compile(r"length|max_\w*tokens", re.I)
+_REFUSED = re.compile(r"content_filter|refusal|safety|recitation|prohibited", re.I)
+_BROKE_OFF = ("error", "abort", "insufficient_system_resource")
+Body = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Completion:
+    content: str
+    reasoning: str
+    ran_out: bool
+    refused: bool
+    top_tokens: list[tuple[str, float]]
+    prompt_tokens: int | None
+    completion_tokens: int | None
+
+
+class ChatRequests:
+    """Makes the bodies of requests, and gives up the settings that a server refuses."""
+
+    def __init__(self, endpoint: Endpoint, token_limit: int, limit_name: str = "max_tokens") -> None:
+        # Ollama reads only max_tokens, so that comes first; a server that refuses it says so.
+        settings = {
+            limit_name: token_limit,
+            "temperature": endpoint.temperature,
+            "reasoning_effort": endpoint.reasoning_effort,
+        }
+        self.sent: dict[str, str | float | int] = {name: value for name, value in settings.items() if value is not None}
+        self._endpoint = endpoint
+        self._top_logprobs = 20
+
+    def body(self, prompt: str, *, logprobs: bool = False) -> Body:
+        body: Body = {"model": self._endpoint.model, "messages": [{"role": "user", "content": prompt}]}
+        return body | self.sent | ({"logprobs": True, "top_logprobs": self._top_logprobs} if logprobs else {})
+
+    def adapt(self, body: Body, complaint: str) -> bool:
+        """Whether the complaint about `body` led to a change. Each change is made once, so retrying ends."""
+        complaint = complaint.lower()
+        limit_name = "max_tokens" if "max_tokens" in body else "max_completion_tokens"
+        if (
+            "max_tokens" in body
+            and "max_tokens" in complaint
+            and re.search("max_completion_tokens|support|unknown", complaint)
+        ):
+            self.sent.pop("max_tokens", None)
+            self.sent["max_completion_tokens"] = body["max_tokens"]
+        elif "logprobs" in body and body[limit_name] < LOWEST_TOKEN_LIMIT and re.search(r"max_\w*tokens", complaint):
+            self.sent[limit_name] = LOWEST_TOKEN_LIMIT
+            self.sent.setdefault("reasoning_effort", "none")
+        elif "reasoning_effort" in body and "reasoning_effort" in complaint and not self._endpoint.reasoning_effort:
+            self.sent.pop("reasoning_effort", None)
+        elif "temperature" in body and "temperature" in complaint:
+            self.sent.pop("temperature", None)
+        elif body.get("top_logprobs", 0) > 5 and re.search("top_logprobs|top_n_tokens", complaint):
+            self._top_logprobs = 5
+        elif "logprobs" in body and "logprob" in complaint:
+            raise CallError(Failure.FATAL, NO_LOGPROBS)
+        else:
+            return False
+        return True
+
+
+def read_completion(reply: Any) -> Completion:
+    """Raises a CallError for a reply that broke off or is empty, with the tokens that it cost."""
+    try:
+        choice, usage = reply["choices"][0], reply.get("usage") or {}
+        finish = str(choice.get("finish_reason"))
+        message = choice.get("message") or {}
+        completion = Completion(
+            content=_text(message.get("content")),
+            reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
+            ran_out=bool(_RAN_OUT.search(finish)),
+            refused=bool(message.get("refusal") or _REFUSED.search(finish)),
+            top_tokens=_top_tokens(choice.get("logprobs") or {}),
+            prompt_tokens=token_count(usage.get("prompt_tokens")),
+            completion_tokens=token_count(usage.get("completion_tokens")),
+        )
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise CallError(Failure.UNREACHED, NOT_JSON) from None
+    said_something = completion.content.strip() or completion.reasoning or completion.top_tokens
+    if choice.get("error") or finish in _BROKE_OFF:
+        error = classify_embedded(choice.get("error") or "The reply broke off.")
+    elif not (said_something or completion.ran_out or completion.refused):
+        error = CallError(Failure.EMPTY, "The reply is empty.")
+    else:
+        return completion
+    error.paid = (completion.prompt_tokens or 0, completion.completion_tokens or 0)
+    raise error
+
+
+def token_count(reported: object) -> int | None:
+    return reported if isinstance(reported, int) and 0 < reported < 10**9 else None
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    return content.encode(errors="replace").decode() if isinstance(content, str) else str(content or "")
+
+
+def _top_tokens(logprobs: Any) -> list[tuple[str, float]]:
+    """The likeliest first tokens. Some servers give them as a map, as the older completions API did."""
+    if logprobs.get("content"):
+        top = [(each["token"], each["logprob"]) for each in logprobs["content"][0]["top_logprobs"]]
+    else:
+        top = list((logprobs.get("top_logprobs") or [{}])[0].items())
+    return [(str(token), float(logprob)) for token, logprob in top if logprob is not None]

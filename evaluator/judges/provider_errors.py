@@ -1,0 +1,113 @@
+"""Sorts the errors that providers send by what to do about them."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from evaluator.core.names import clean
+from evaluator.judges.failures import CallError, Failure
+
+MAX_WAIT_SECONDS = 300.0
+NO_LOGPROBS = "This model gives no log-probabilities (logprobs). Use numeric or likert."
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|maximum (context|model length)|(prompt|input) is too long"
+    r"|too many (input )?tokens|must have less than \d+ tokens|tokens \+ .max_new_tokens|longer than the model"
+    r"|input token count",
+    re.I,
+)
+_OUT_OF_TOKENS = re.compile(r"could not finish the message|output limit was reached", re.I)
+_QUOTA = re.compile(
+    r"insufficient_quota|insufficient (balance|credit)|credit balance|billing_hard_limit|key limit exceeded"
+    r"|RequestsPerDay",
+    re.I,
+)
+_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|content management policy|was flagged", re.I)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)", re.I)
+_CONTEXT = re.compile(r"(?:context length (?:is|of)(?: only)?|must be <=) (\d{1,9})", re.I)
+_ASKED_FOR = re.compile(
+    r"tokens\W+is too large: (\d{1,9})|(\d{1,9}) (?:in the (?:completion|output)|output tokens|.max_new_tokens)", re.I
+)
+_WAIT = re.compile(r'(?:"retryDelay":\s*"|(?:retry|try again) (?:in|after) )(?:(\d+)m)?(\d+(?:\.\d+)?) ?(ms|s)', re.I)
+
+
+def classify(status: int, body: str, headers: Mapping[str, str]) -> CallError:
+    """`body` must already have the key removed."""
+    body = body[:20_000]
+    message = re.search(r'"(?:message|error|detail)"\s*:\s*"((?:[^"\\]|\\.)*)"', body)
+    said = f"HTTP {status}" + (f": {clean(message[1])[:300]}" if message else "")
+    wait = _wait_in_headers(headers)
+    wait = _wait_in_body(body) if wait is None else wait
+    if _QUOTA.search(body) or (status == 402 and wait is None):
+        return CallError(Failure.QUOTA, f"The account is out of quota ({said}). Add credit, then resume.")
+    if status == 429 and "request too large" in body.lower():  # larger than a whole minute's allowance
+        return CallError(Failure.TOO_LONG, said)
+    if status in (402, 429):
+        return CallError(Failure.RATE_LIMIT, f"The endpoint limits the rate ({said}).", wait)
+    if _limit_is_too_large(body):
+        cure = "Lower the token limit (--max-tokens)."
+        return CallError(Failure.FATAL, f"The token limit is more than this model has room for ({said}). {cure}")
+    if status == 413 or _TOO_LONG.search(body):
+        return CallError(Failure.TOO_LONG, said)
+    if _OUT_OF_TOKENS.search(body):
+        return CallError(Failure.OUT_OF_TOKENS, said, detail=body)
+    if _FILTERED.search(body) or (status == 403 and "moderation" in body):
+        return CallError(Failure.FILTERED, said)
+    if status >= 500 or status in (408, 409, 425):
+        return CallError(Failure.TRANSIENT, f"The endpoint failed ({said}).", wait)
+    if reason := _wrong_setting(status, body, said):
+        return CallError(Failure.FATAL, reason)
+    return CallError(
+        Failure.REJECTED, f"The endpoint rejected the request ({said}). Check the model and settings.", detail=body
+    )
+
+
+def classify_embedded(error: object) -> CallError:
+    """An error that came inside a successful reply, with its status as its code. The key must be removed."""
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    status = int(code) if re.fullmatch(r"[45]\d\d", code) else 429 if "rate_limit" in code else 502
+    return classify(status, json.dumps({"error": error}), {})
+
+
+def _wrong_setting(status: int, body: str, said: str) -> str | None:
+    if status == 403 and "logprob" in body:
+        return NO_LOGPROBS
+    if status in (401, 403) or _BAD_KEY.search(body):  # the body is left out, since it may quote part of the key
+        return f"The endpoint refused the key (HTTP {status}). Check it, and its access to the model."
+    if status in (404, 405):
+        cure = "Check the model's name, and the base URL, which usually ends in /v1."
+        return f"The endpoint has no such model or path ({said}). {cure}"
+    if 300 <= status < 400:
+        return f"The endpoint redirects (HTTP {status}), which is never followed. Give the final URL."
+    return None
+
+
+def _limit_is_too_large(body: str) -> bool:
+    """When prompt and reply do not fit together, the limit is to blame if it takes most of the context."""
+    if not (asked := _ASKED_FOR.search(body)):
+        return False
+    if context := _CONTEXT.search(body):
+        return int(asked[1] or asked[2]) > int(context[1]) / 2
+    return bool(asked[1])
+
+
+def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
+    told = headers.get("retry-after", "")
+    with suppress(ValueError, OverflowError):
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        elif re.fullmatch(r"[-\d. ]+", told):
+            seconds = float(told)
+        else:
+            seconds = parsedate_to_datetime(told).timestamp() - time.time()
+        return min(MAX_WAIT_SECONDS, max(0.0, seconds))
+    return None
+
+
+def _wait_in_body(body: str) -> float | None:
+    if not (told := _WAIT.search(body)):
+        return None
+    minutes, amount, unit = told.groups("0")
+    return min(MAX_WAIT_SECONDS, 60 * float(minutes) + float(amount) / (1000 if unit.lower() == "ms" else 1))

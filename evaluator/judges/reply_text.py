@@ -1,0 +1,58 @@
+"""The part of a reply that can hold its verdict: after the reasoning, outside code, without markup."""
+
+import html
+import re
+import textwrap
+import unicodedata
+
+_TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
+_REASONING_START = re.compile(
+    rf"<{_TAGS}>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel(?:\|>analysis|>thought)"
+    r"|(?-i:\A\s*analysis(?=[A-Z]))",
+    re.IGNORECASE,
+)
+_REASONING_END = re.compile(
+    rf"</{_TAGS}>|\[/THINK\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|<channel\|>"
+    r"|<\|channel\|>final(?: ?<\|constrain\|>\w+)?<\|message\|>|assistantfinal",
+    re.IGNORECASE,
+)
+_SPECIAL_TOKENS = re.compile(r"<\|[\w▁ ]{1,40}\|>|</?s>|<(?:eos|end_of_turn|turn\|)>|</?(?:answer|response)>")
+_FENCED_CODE = re.compile(r"^[ \t>]*(`{3,}|~{3,})[^`\n]*$.*?(?:^[ \t>]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
+_ONLY_A_FENCE = re.compile(r"```\w*\n((?:(?!```).)*)```", re.DOTALL)
+_OTHER_CODE = re.compile(r"^(?: {4}|\t).*$|<(code|pre)>(?s:.*?)</\1>", re.MULTILINE)
+_INLINE_CODE = re.compile(r"`+([^`\n]*)`+")
+_EMPHASIS = re.compile(r"[*#]|(?<!\w)_+|_+(?!\w)|</?(?:b|strong|em|p)>")
+MAX_LENGTH = 50_000
+
+
+def after_reasoning(content: str) -> str | None:
+    """The text after any reasoning; None if the reasoning never ends."""
+    answer = _REASONING_END.split(content)[-1]
+    return None if _REASONING_START.search(answer) else answer
+
+
+def answer_of(content: str) -> str:
+    """What the model said after its reasoning, in plain characters. Empty if the reasoning never ends."""
+    text = unicodedata.normalize("NFKC", html.unescape(content))
+    if not text.isascii():
+        text = "".join(character for character in text if unicodedata.category(character) != "Cf")
+    text = _SPECIAL_TOKENS.sub("", after_reasoning(text) or "")
+    text = re.sub(r"\r\n?|<br ?/?>", "\n", text).replace("≫", ">>").replace("≪", "<<").replace("−", "-")
+    text = textwrap.dedent(text[-MAX_LENGTH:]).strip("\n").rstrip()  # an indented first line may be code
+    whole = _ONLY_A_FENCE.fullmatch(text.lstrip())
+    return whole[1].strip() if whole else text
+
+
+def without_fenced_code(answer: str) -> str:
+    return _FENCED_CODE.sub("(code)", answer)
+
+
+def prose_of(answer: str) -> str:
+    """Without code and Markdown. Backticks around a plain value are only emphasis."""
+
+    def inline(found: re.Match[str]) -> str:
+        is_whole_line = f"\n{found[0]}\n" in f"\n{found.string}\n"
+        return found[1] if is_whole_line or re.fullmatch(r"[\w .<>=/%]*", found[1]) else "(code)"
+
+    text = _OTHER_CODE.sub("(code)", without_fenced_code(answer))
+    return _EMPHASIS.sub("", _INLINE_CODE.sub(inline, text)).strip()
