@@ -3,6 +3,8 @@
 import json
 import sqlite3
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from evaluator.core.errors import check_format
@@ -26,6 +28,16 @@ class Database(ABC):
                 PRAGMA user_version = {known};
                 COMMIT;
             """)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Takes the write lock. A nested one joins the outer."""
+        if self._db.in_transaction:
+            yield
+            return
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
 
     def fact(self, name: str, default: Any = None) -> Any:
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()

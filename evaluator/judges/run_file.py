@@ -67,15 +67,6 @@ class RunFile(Database):
         except Timeout:
             raise InputError(f"Another run is using {path}. Wait for it, or write somewhere else.") from None
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if self._db.in_transaction:
-            yield
-            return
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
-
     def begin(self, identity: dict[str, Any]) -> None:
         """Refuses to mix two judges' cells."""
         earlier = self.fact("identity") or identity

@@ -4,8 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,16 +76,6 @@ class Queue(Database):
             self._threads.db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
         connection: sqlite3.Connection = self._threads.db
         return connection
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Takes the write lock. A nested one joins the outer."""
-        if self._db.in_transaction:
-            yield
-            return
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
 
     def facts(self) -> Facts:
         names = tuple(Facts.model_fields)
