@@ -66,7 +66,7 @@ class Runner:
         finally:
             work.cancel()
             await asyncio.wait([work])
-            self._store.mark_failed({call.cell for call, _ in self._given_up})
+            self._mark_failed()
         self._watcher.on_progress(Progress(self._done, self._total, None))
         if self._stopped and self._done < self._total:
             raise self._stopped
@@ -81,6 +81,7 @@ class Runner:
         await self._ask_all(self._pending(pending))
         if self._stopped:
             return
+        self._mark_failed()  # the second try may stop before it reaches them all
         again, self._given_up = self._given_up, []
         self._consecutive_failures = 0
         await self._ask_all(call for call, _ in again)
@@ -90,6 +91,9 @@ class Runner:
         if not self._stopped:
             for call, error in self._given_up:
                 self._store_reply(call, Reply(None, Cause.CALL_FAILED, str(error)))
+
+    def _mark_failed(self) -> None:
+        self._store.mark_failed({call.cell for call, _ in self._given_up})
 
     def _always_fails(self, call: Call, error: CallError) -> bool:
         return call.cell in self._failed_before and error.failure is not Failure.UNREACHED
@@ -159,6 +163,7 @@ class Runner:
                 task.cancel()
 
     async def _ask_one(self, call: Call) -> None:
+        done_before = self._done
         try:
             self._store_reply(call, await self._ask_with_retries(call, retries.RUN))
         except CallError as error:
@@ -168,7 +173,9 @@ class Runner:
                 self._store_reply(call, Reply(None, Cause.CALL_FAILED, str(error)))
             else:
                 self._given_up.append((call, error))
-                self._consecutive_failures += not self._always_fails(call, error)
+                # Failing calls wait, and so end together. If others were answered meanwhile, that is no outage.
+                if self._done == done_before and not self._always_fails(call, error):
+                    self._consecutive_failures += 1
                 if self._consecutive_failures >= MAX_CONSECUTIVE_FAILURES and self._endpoint_is_failing():
                     self._stop(f"Calls keep failing. {error}")
 

@@ -310,6 +310,15 @@ def test_an_own_template_is_sent_and_signed(run, endpoint, small):
     assert "|prompt:custom-" in small.measurer.measure(scores).signature
 
 
+def test_a_second_try_that_stops_early_still_remembers_every_failed_cell(run, large, endpoint):
+    server = endpoint(
+        lambda seen: error(500, "odd") if re.search(r"Answer \d+\.2 ", seen.prompt) else stated_quality(seen)
+    )
+    with pytest.raises(RunStoppedError, match="keep failing"):
+        run(server, large)
+    assert (run(server, large).causes == Cause.CALL_FAILED).sum() == 60
+
+
 def test_cells_that_always_fail_cannot_block_a_resume(run, large, endpoint):
     def script(seen):
         if re.search(r"Answer \d+\.2 ", seen.prompt):
