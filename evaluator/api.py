@@ -31,6 +31,7 @@ def evaluate(
     lower_is_better: bool = False,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    system: str | None = None,
 ) -> Report:
     """Measures every judge in a DataFrame or score file. Raises InputError with every problem that it has."""
     track = open_track(benchmark, EvaluatorSettings.load())
@@ -40,6 +41,7 @@ def evaluate(
         lower_is_better=lower_is_better,
         encoding=encoding,
         vocabulary=Vocabulary(columns),
+        system=system,
     )
     judges = read_scores(track, [_source(scores)], options, lambda: open_public_tracks(track.settings))
     return report_of(track, measure_all(track, judges, diagnose=False))

@@ -60,13 +60,14 @@ def create(
             gold_source, settings, vocabulary, notes, hard_english=hard_english, headers=headers, encoding=encoding
         )
     parent, texts = None, None
+    rated = NameIndex(gold.systems, gold.aliases)
     if items_source is None:
         parent = _parent(base or "", settings)
         instructions, systems = parent.instructions.names, parent.systems
     else:
         with _naming(items_source, "scores" if responses is None else "responses"):
             fields = Fields(read_table(items_source, settings, vocabulary, encoding), vocabulary)
-            instructions, system_names, texts = _items(fields, settings, notes, with_texts=responses is not None)
+            instructions, system_names, texts = _items(fields, settings, notes, rated, with_texts=responses is not None)
         systems = NameIndex(system_names)
         headers += fields.table.headers
     vocabulary.check_choices(list(dict.fromkeys(headers)))
@@ -159,10 +160,10 @@ def _human_scores(gold: Gold, instructions: list[str], notes: list[str]) -> pd.D
 
 
 def _items(
-    fields: Fields, limits: EvaluatorSettings, notes: list[str], *, with_texts: bool
+    fields: Fields, limits: EvaluatorSettings, notes: list[str], rated: NameIndex | None = None, *, with_texts: bool
 ) -> tuple[list[str], list[str], Texts | None]:
     table = fields.table
-    cells = long_cells(fields, "response" if with_texts else "score", limits)
+    cells = long_cells(fields, "response" if with_texts else "score", limits, rated)
     items, systems = cell_labels(table, cells, limits, "The file")
     texts = None
     if with_texts:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evaluator.core.errors import InputError
-from evaluator.core.names import fold, letters_and_digits, quoted
+from evaluator.core.names import NameIndex, fold, letters_and_digits, quoted
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.battles import BattleCounter
 from evaluator.ranking.gold import Gold, GoldKind
@@ -146,7 +146,8 @@ def _per_system(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> 
 def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> Gold:
     table = fields.table
     try:
-        cells = long_cells(fields, "score", limits)
+        # The gold is what makes systems known, so any header may be one.
+        cells = long_cells(fields, "score", limits, NameIndex(table.headers))
     except InputError as error:
         raise InputError(*error.problems, f"A gold's columns are {FORMS}.") from None
     items, systems = cell_labels(table, cells, limits, "The gold")

@@ -28,7 +28,7 @@ MIN_SYSTEMS = 3
 class ScoreFile:
     def __init__(self, benchmark: SystemBenchmark, fields: Fields, options: ReadOptions) -> None:
         self._benchmark, self._fields, self._options, self._table = benchmark, fields, options, fields.table
-        self._cells = cells = long_cells(fields, "score", benchmark.settings)
+        self._cells = cells = long_cells(fields, "score", benchmark.settings, benchmark.systems)
         if len(cells.systems.texts) > benchmark.settings.max_systems:
             raise benchmark.settings.over_limit("max_systems", "The file")
         if len(cells.instructions.texts) > benchmark.settings.max_instructions:

@@ -22,7 +22,10 @@ from evaluator.stats.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`name` renames a file's only judge; `fallback_name` serves when nothing else names it."""
+    """`name` renames a file's only judge; `fallback_name` serves when nothing else names it.
+
+    `system` names the system of a file that holds only one.
+    """
 
     name: str | None = None
     fallback_name: str = "judge"
@@ -31,6 +34,7 @@ class ReadOptions:
     check_range: bool = True
     encoding: str | None = None
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    system: str | None = None
 
 
 def number_reader(table: Table, rows: Ints | None = None) -> NumberReader:

@@ -1,7 +1,7 @@
 """A table of text that remembers where each row came from, and the problems found in it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,11 @@ class Part:
     unit: str = "line"
     file: str = ""
     delimiter: str = ""
+
+    def with_column(self, header: str, values: Sequence[str] | pa.Array) -> "Part":
+        """Adds a column, or replaces the one under that header."""
+        columns = dict(zip(self.cells.column_names, self.cells.columns, strict=True))
+        return replace(self, cells=pa.table(columns | {header: text_array(values)}))
 
 
 @dataclass
@@ -78,35 +83,48 @@ class Column:
 class Table:
     def __init__(self, parts: Iterable[Part], findings: Findings) -> None:
         self.findings = findings
-        self._parts = list(parts)
-        self._starts = np.cumsum([0, *(len(part.lines) for part in self._parts)])
-        self.headers: list[str] = list(dict.fromkeys(name for part in self._parts for name in part.cells.column_names))
-        self.semicolons = any(part.delimiter == ";" for part in self._parts)
-        self._several_files = len({part.file for part in self._parts}) > 1
+        self.parts = list(parts)
+        self._starts = np.cumsum([0, *(len(part.lines) for part in self.parts)])
+        self.headers: list[str] = list(dict.fromkeys(name for part in self.parts for name in part.cells.column_names))
+        self.semicolons = any(part.delimiter == ";" for part in self.parts)
+        self._several_files = len({part.file for part in self.parts}) > 1
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
     def __add__(self, other: "Table") -> "Table":
         mine, theirs = self.findings, other.findings
-        return Table(self._parts + other._parts, Findings(mine.problems + theirs.problems, mine.notes + theirs.notes))
+        notes = list(dict.fromkeys(mine.notes + theirs.notes))
+        return Table(self.parts + other.parts, Findings(mine.problems + theirs.problems, notes))
+
+    def with_parts(self, parts: Iterable[Part]) -> "Table":
+        return Table(parts, self.findings)
+
+    def renamed(self, headers: Mapping[str, str]) -> "Table":
+        """Some columns under new headers, in place of any that had those."""
+
+        def rename(part: Part) -> Part:
+            names = [name for name in part.cells.column_names if name in headers or name not in headers.values()]
+            return replace(part, cells=pa.table({headers.get(name, name): part.cells[name] for name in names}))
+
+        return self.with_parts(map(rename, self.parts))
 
     def column(self, header: str) -> Column:
         pieces = [
             part.cells[header].chunks if header in part.cells.column_names else [text_array([""] * len(part.lines))]
-            for part in self._parts
+            for part in self.parts
         ]
         whole = pa.chunked_array([chunk for piece in pieces for chunk in piece], TEXT).combine_chunks()
         # A Parquet dictionary may list texts that no row uses.
         return Column(whole.indices.to_numpy(zero_copy_only=False), whole.dictionary).take(slice(None))
 
     def files_without(self, header: str) -> list[str]:
-        having = {part.file for part in self._parts if header in part.cells.column_names}
-        return sorted({part.file for part in self._parts} - having)
+        having = {part.file for part in self.parts if header in part.cells.column_names}
+        return sorted({part.file for part in self.parts} - having)
 
     def where(self, row: int) -> str:
         at = int(np.searchsorted(self._starts, row, side="right")) - 1
-        part = self._parts[at]
+        part = self.parts[at]
         place = f"{part.unit} {part.lines[row - self._starts[at]]}"
         return f"{clean(part.file)[:80]}, {place}" if self._several_files else place
 

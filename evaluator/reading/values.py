@@ -38,6 +38,17 @@ def score_word(text: str) -> float | None:
     return (LIKERT | YES_NO).get(_word(text), preference(text))
 
 
+def holds_scores(column: Column) -> bool:
+    """Whether every text is a number or a blank."""
+    texts = pc.utf8_trim_whitespace(column.texts)
+    others = texts.filter(pc.invert(pc.match_substring_regex(texts, PLAIN_NUMBER)))
+    return all(is_blank(text) or _is_number(_tidy(text)) for text in others.to_pylist())
+
+
+def _is_number(text: str) -> bool:
+    return any(_number(text, mark) is not None for mark in ".,")
+
+
 def _word(text: str) -> str:
     return re.sub(r"[\s_-]+", " ", fold(text[:100]).strip("*[]. "))
 

@@ -28,6 +28,7 @@ def evaluate(
     realization: options.Declared = None,
     lower_is_better: options.LowerIsBetter = False,
     column: options.Columns = None,
+    system: options.System = None,
     encoding: options.Encoding = None,
     instance_scores: Annotated[
         Path | None, Option(help="Models and their scores on another benchmark, to plot in the report.")
@@ -50,6 +51,7 @@ def evaluate(
         lower_is_better=lower_is_better,
         encoding=encoding,
         vocabulary=Vocabulary.parse(column or []),
+        system=system,
     )
     judges = read_scores(track, files, reading, lambda: open_public_tracks(track.settings))
     results = measure_all(track, judges, diagnose=report is not None)

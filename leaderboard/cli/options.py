@@ -19,6 +19,10 @@ Columns = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The encoding of text files, such as cp1250. Default: detected.")
 ]
+System = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The system of a file that holds only one. Default: the file's name."),
+]
 Declared = Annotated[str | None, Option(help="How the judge was asked; its scores are checked against that range.")]
 LowerIsBetter = Annotated[bool, Option("--lower-is-better", help="Flips the scale.")]
 AsJson = Annotated[bool, Option("--json", help="Prints JSON.")]

@@ -1,0 +1,79 @@
+"""The systems that score files leave unnamed."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePath
+
+from evaluator.core.errors import InputError
+from evaluator.core.names import clean, listed, quoted
+from evaluator.reading.columns import Fields
+from evaluator.reading.judges import ReadOptions
+from evaluator.reading.table import Table
+
+SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz|zip))+$", re.IGNORECASE)
+
+
+def file_stem(file: str) -> str:
+    return SUFFIXES.sub("", PurePath(file).name)
+
+
+def count_systems(fields: Fields) -> int:
+    """How many systems a long table of scores names. Any other table has 0."""
+    return len(fields["system"].texts) if _holds_scores(fields) and fields.has("system") else 0
+
+
+def with_systems(tables: list[Table], options: ReadOptions) -> list[Table]:
+    """The tables, where those of one unnamed system get it from `options.system`, or else from their file's name."""
+    system = clean(options.system or "")
+    everything = [Fields(table, options.vocabulary) for table in tables]
+    unnamed = [fields for fields in everything if _holds_scores(fields) and not fields.has("system")]
+    if system and not unnamed:
+        return _renamed(everything, system)
+    files = list(dict.fromkeys(part.file for fields in unnamed for part in fields.table.parts))
+    names = dict.fromkeys(files, system) if system else _names_of_files(files)
+    # A file that is given alone has far more likely a system column under another header.
+    alone = len(tables) == 1 and len(files) == 1
+    if not system and (alone or not all(names.values())):
+        return tables
+    if unnamed and not system:
+        shown = listed(map(quoted, names.values()), len(names))
+        unnamed[0].table.findings.notes.append(f"Named systems after their files: {shown}.")
+    return [_filled(fields, "system", names) if fields in unnamed else fields.table for fields in everything]
+
+
+def _holds_scores(fields: Fields) -> bool:
+    try:
+        fields.header("system")
+        return fields.has("score") and not fields.has("order", "decision") and not fields.has("score_a")
+    except InputError:  # several columns could be one field, which is reported when the file is read
+        return False
+
+
+def _renamed(everything: list[Fields], system: str) -> list[Table]:
+    """Gives the name to the only file that holds one system."""
+    single = [fields for fields in everything if count_systems(fields) == 1]
+    if len(single) != 1:
+        raise InputError(
+            f"--system {quoted(system)} is for a file with a score column that holds one system, "
+            f"and {'several files name their own' if single else 'there is none'}. Drop it, or map the columns."
+        )
+    (only,) = single
+    names = {part.file: system for part in only.table.parts}
+    header = only.header("system") or "system"
+    return [_filled(fields, header, names) if fields is only else fields.table for fields in everything]
+
+
+def _names_of_files(files: Collection[str]) -> dict[str, str]:
+    """Each file's name, or where all have the same, the nearest folder that differs."""
+    stems = {file: file_stem(file) for file in files}
+    if len(set(stems.values())) == 1 and len(files) > 1:
+        for level in range(min(len(PurePath(file).parents) for file in files)):
+            folders = {file: PurePath(file).parents[level].name for file in files}
+            if len(set(folders.values())) == len(files):
+                return folders
+    return stems
+
+
+def _filled(fields: Fields, header: str, names: dict[str, str]) -> Table:
+    parts = fields.table.parts
+    return fields.table.with_parts(part.with_column(header, [names[part.file]] * len(part.lines)) for part in parts)
