@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 
 MAX_NAME_LENGTH = 120
+_MARKED_AS_TEXT = ("'=", "'+", "'-", "'@")  # as our CSV files write what a spreadsheet would take for a formula
 
 
 def clean(text: str) -> str:
@@ -17,7 +18,8 @@ def clean(text: str) -> str:
 
 def fold(text: str) -> str:
     """The form in which two spellings of one name are equal."""
-    return unicodedata.normalize("NFKC", clean(text)).casefold()
+    folded = unicodedata.normalize("NFKC", clean(text)).casefold()
+    return folded[1:] if folded.startswith(_MARKED_AS_TEXT) else folded
 
 
 def letters_and_digits(text: str) -> str:

@@ -16,7 +16,7 @@ from evaluator.judges.failures import UNSCORED_BY, CallError
 from evaluator.judges.provider_errors import classify, classify_embedded
 from evaluator.judges.run import Run
 from evaluator.judges.run_file import Reply
-from evaluator.judges.verdicts import judged
+from evaluator.judges.workload import first_calls
 
 MAX_REQUESTS = 50_000
 MAX_BYTES = 200_000_000
@@ -49,7 +49,7 @@ class Batches:
     def read(self, paths: Sequence[Path]) -> list[Reply]:
         """Stores the results that are new, and returns them. If any line is not this run's, it stores none."""
         run, replies = self._run, []
-        every_call = run.track.asker.calls(run.config.realization, run.track.benchmark.items)
+        every_call = first_calls(run.workload, run.config.realization, None)
         calls = {self._id(call): call for call in every_call}
         settled = {cell for cell, (_, cause) in self._store.answers().items() if cause not in NO_REPLY}
         with self._store.transaction():
@@ -85,15 +85,12 @@ class Batches:
     def _id(self, call: Call) -> str:
         return _digest([self._identity, call.cell])
 
-    def _prompt(self, call: Call) -> str:
-        return self._run.prompt.fill(call.fields) if self._run.prompt else ""
-
     def _body(self, call: Call) -> Body:
-        return self._requests.body(self._prompt(call), logprobs=self._run.config.realization == "token_probs")
+        return self._requests.body(self._run.prompt_of(call), logprobs=self._run.needs_logprobs)
 
     def _reply(self, call: Call, result: dict[str, Any]) -> Reply:
         try:
-            return judged(self._run.config.realization, self._prompt(call), read_completion(_completion(result)))
+            return self._run.reply_to(call, read_completion(_completion(result)))
         except CallError as error:
             self._learn_from(call, error)
             return Reply(None, UNSCORED_BY.get(error.failure, Cause.CALL_FAILED), str(error), *error.paid)

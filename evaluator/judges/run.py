@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from evaluator.benchmarks.track import Call, Track
-from evaluator.core.errors import InputError
 from evaluator.core.names import counted
 from evaluator.core.scores import Judge, Scores
 from evaluator.judges.addresses import AddressGuard
+from evaluator.judges.chat import Completion
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.progress import Watcher
 from evaluator.judges.prompting import Prompt, prompt_for
@@ -21,36 +19,36 @@ from evaluator.judges.run_file import Reply, RunFile
 from evaluator.judges.runner import Ask, Runner
 from evaluator.judges.trial import MAY_CUT
 from evaluator.judges.verdicts import judged, read_stored
-from evaluator.stats.resampling import SEED
+from evaluator.judges.workload import BenchmarkWorkload, Workload, first_calls, workload_of
 
 
 def check_runnable(track: Track, config: JudgeConfig) -> None:
-    if config.realization not in track.asker.realizations:
-        raise InputError(
-            f"{track.name} cannot be judged as {config.realization}. Choose {', '.join(track.asker.realizations)}."
-        )
-    if not track.benchmark.has_texts:
-        raise InputError(
-            f"{track.name} holds no texts to show an endpoint. Create it with --responses, or submit a file."
-        )
+    BenchmarkWorkload(track).check(config.realization)
 
 
 def chosen_calls(track: Track, config: JudgeConfig) -> list[Call]:
-    # One seeded order for all runs: any start of it is a fair sample, and a longer run reuses a shorter.
-    items = track.benchmark.items
-    order = np.random.RandomState(SEED).permutation(len(items))[: config.instructions]
-    return list(track.asker.calls(config.realization, [items[at] for at in order]))
+    return first_calls(BenchmarkWorkload(track), config.realization, config.instructions)
 
 
 @dataclass(frozen=True)
 class Run:
-    """A judge's calls on a benchmark, and the file that holds their replies."""
+    """A judge's calls, and the file that holds their replies."""
 
-    track: Track
+    workload: Workload
     config: JudgeConfig
     prompt: Prompt | None
     calls: list[Call]
     store: RunFile
+
+    @property
+    def needs_logprobs(self) -> bool:
+        return self.config.realization == "token_probs"
+
+    def prompt_of(self, call: Call) -> str:
+        return self.prompt.fill(call.fields) if self.prompt else ""
+
+    def reply_to(self, call: Call, completion: Completion) -> Reply:
+        return judged(self.config.realization, self.prompt_of(call), completion)
 
     def scores(self) -> Scores:
         config, usage = self.config, self.store.usage()
@@ -67,25 +65,25 @@ class Run:
         )
         chosen = {call.item for call in self.calls}
         answers = {cell: answer for cell, answer in self.store.answers().items() if cell[0] in chosen}
-        return self.track.asker.assemble(judge, answers)
+        return self.workload.assemble(judge, answers)
 
 
 @contextmanager
-def open_run(track: Track, config: JudgeConfig, run_file: Path) -> Iterator[Run]:
-    check_runnable(track, config)
-    track.benchmark.download()
-    prompt = prompt_for(config.realization, config.template, with_criterion=bool(track.manifest.criterion))
+def open_run(source: Track | Workload, config: JudgeConfig, run_file: Path) -> Iterator[Run]:
+    workload = workload_of(source)
+    workload.prepare(config.realization)
+    prompt = prompt_for(config.realization, config.template, with_criterion=bool(workload.criterion))
     identity = config.model_dump(include={"model", "realization", "temperature", "reasoning_effort"})
-    identity |= {"prompt": prompt and prompt.version, "benchmark": track.asker.texts_id(config.realization)}
+    identity |= {"prompt": prompt and prompt.version} | workload.identity(config.realization)
     with RunFile.exclusive(run_file) as store:
         store.begin(identity)
         if config.realization != "reward":
             store.reread(partial(read_stored, config.realization))
-        yield Run(track, config, prompt, chosen_calls(track, config), store)
+        yield Run(workload, config, prompt, first_calls(workload, config.realization, config.instructions), store)
 
 
 def run_judge(
-    track: Track,
+    source: Track | Workload,
     config: JudgeConfig,
     key: str,
     run_file: Path,
@@ -101,11 +99,11 @@ def run_judge(
     """
     if guard:
         guard.addresses(config.base_url or "")
-    with open_run(track, config, run_file) as run:
+    with open_run(source, config, run_file) as run:
         run.store.reopen(config.token_limit)
 
         async def make_calls() -> None:
-            async with _asker(config, run.prompt, key, guard, run.store) as ask:
+            async with _asker(run, key, guard) as ask:
                 await Runner(ask, run.store, config, watcher, spent_elsewhere).run(run.calls, trial_only=trial_only)
 
         asyncio.run(make_calls())
@@ -113,9 +111,8 @@ def run_judge(
 
 
 @asynccontextmanager
-async def _asker(
-    config: JudgeConfig, prompt: Prompt | None, key: str, guard: AddressGuard | None, store: RunFile
-) -> AsyncIterator[Ask]:
+async def _asker(run: Run, key: str, guard: AddressGuard | None) -> AsyncIterator[Ask]:
+    config, store = run.config, run.store
     # Imported here because openai and torch take seconds to load.
     if config.base_url is None:
         from evaluator.judges.local_reward import LocalReward
@@ -128,12 +125,10 @@ async def _asker(
     client, calls_before = Client(config, key, guard, config.token_limit), len(store)
 
     async def ask(call: Call) -> Reply:
-        text = prompt.fill(call.fields) if prompt else ""
-        completion = await client.complete(text, logprobs=config.realization == "token_probs")
-        return judged(config.realization, text, completion)
+        return run.reply_to(call, await client.complete(run.prompt_of(call), logprobs=run.needs_logprobs))
 
     try:
-        yield ServedReward(client, config, prompt).ask if config.realization == "reward" else ask
+        yield ServedReward(client, config, run.prompt).ask if config.realization == "reward" else ask
     finally:
         if config.realization != "reward" and len(store) > calls_before:
             store.record("sent", client.requests.sent)

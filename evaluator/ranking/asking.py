@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evaluator.benchmarks.texts import Texts
 from evaluator.benchmarks.track import Answers, Call
 from evaluator.core.errors import InputError
 from evaluator.core.realizations import SINGLE_RESPONSE
@@ -16,29 +17,66 @@ from evaluator.stats.arrays import ratio
 
 # The two calls of an anchor comparison, and the sign that turns a preference for the first response into a score.
 ANCHOR_ORDERS = {"first": 1, "second": -1}
+RANKING_REALIZATIONS = (*SINGLE_RESPONSE, "anchor")
+
+
+@dataclass(frozen=True)
+class TextGrid:
+    """Instructions by systems, and how a judge is asked about them. It needs no gold."""
+
+    items: Sequence[str]
+    systems: Sequence[str]
+    criterion: str | None
+    anchor: str | None
+
+    def calls(self, texts: Texts, realization: str, items: Sequence[str]) -> Iterator[Call]:
+        for item in items:
+            for system in self.systems:
+                if (response := texts.responses.get((item, system))) is None:
+                    continue
+                asked = {"instruction": texts.instructions[item]}
+                if self.criterion:
+                    asked["criterion"] = self.criterion
+                if realization != "anchor":
+                    yield Call(item, system, asked | {"response": response})
+                elif system != self.anchor and (rival := texts.responses.get((item, self.anchor or ""))):
+                    yield Call(item, f"{system}|first", asked | {"response_a": response, "response_b": rival})
+                    yield Call(item, f"{system}|second", asked | {"response_a": rival, "response_b": response})
+
+    def assemble(self, judge: Judge, answers: Answers) -> Scores:
+        shape = len(self.items), len(self.systems)
+        totals, counts = np.zeros((2, *shape))
+        causes = np.full(shape, Cause.ABSENT, np.uint8)
+        rows = {name: row for row, name in enumerate(self.items)}
+        columns = {name: column for column, name in enumerate(self.systems)}
+        for (item, slot), (value, cause) in sorted(answers.items()):
+            system, order = slot.rsplit("|", 1) if judge.realization == "anchor" else (slot, "first")
+            if item in rows and system in columns:
+                cell = rows[item], columns[system]
+                causes[cell] = cause
+                if value is not None:
+                    totals[cell] += ANCHOR_ORDERS[order] * value
+                    counts[cell] += 1
+        if judge.realization == "anchor":
+            counts[(causes != Cause.ABSENT).any(axis=1), columns[self.anchor or ""]] = 1
+        causes[counts > 0] = Cause.SCORED
+        return Scores(judge, ratio(totals, counts), causes)
 
 
 @dataclass(frozen=True)
 class RankingAsker:
     benchmark: SystemBenchmark
-    realizations = (*SINGLE_RESPONSE, "anchor")
+    realizations = RANKING_REALIZATIONS
+
+    @property
+    def _grid(self) -> TextGrid:
+        manifest = self.benchmark.manifest
+        return TextGrid(self.benchmark.items, self.benchmark.gold.systems, manifest.criterion, manifest.anchor)
 
     def calls(self, realization: str, items: Sequence[str]) -> Iterator[Call]:
-        texts, anchor = self.benchmark.texts(), self.benchmark.manifest.anchor or ""
-        if realization == "anchor" and not anchor:
+        if realization == "anchor" and not self.benchmark.manifest.anchor:
             raise InputError(f"{self.benchmark.name} has no anchor system. Create it again with --anchor.")
-        for item in items:
-            for system in self.benchmark.gold.systems:
-                if (response := texts.responses.get((item, system))) is None:
-                    continue
-                asked = {"instruction": texts.instructions[item]}
-                if self.benchmark.manifest.criterion:
-                    asked["criterion"] = self.benchmark.manifest.criterion
-                if realization != "anchor":
-                    yield Call(item, system, asked | {"response": response})
-                elif system != anchor and (rival := texts.responses.get((item, anchor))):
-                    yield Call(item, f"{system}|first", asked | {"response_a": response, "response_b": rival})
-                    yield Call(item, f"{system}|second", asked | {"response_a": rival, "response_b": response})
+        return self._grid.calls(self.benchmark.texts(), realization, items)
 
     def call_count(self, realization: str) -> int:
         answered = self.benchmark.answered
@@ -59,23 +97,7 @@ class RankingAsker:
         return f"{texts} against {manifest.anchor}" if realization == "anchor" else texts
 
     def assemble(self, judge: Judge, answers: Answers) -> Scores:
-        benchmark = self.benchmark
-        totals, counts = np.zeros((2, *benchmark.shape))
-        causes = np.full(benchmark.shape, Cause.ABSENT, np.uint8)
-        rows = {name: row for row, name in enumerate(benchmark.items)}
-        columns = {name: column for column, name in enumerate(benchmark.gold.systems)}
-        for (item, slot), (value, cause) in sorted(answers.items()):
-            system, order = slot.rsplit("|", 1) if judge.realization == "anchor" else (slot, "first")
-            if item in rows and system in columns:
-                cell = rows[item], columns[system]
-                causes[cell] = cause
-                if value is not None:
-                    totals[cell] += ANCHOR_ORDERS[order] * value
-                    counts[cell] += 1
-        if judge.realization == "anchor":
-            counts[(causes != Cause.ABSENT).any(axis=1), columns[benchmark.manifest.anchor or ""]] = 1
-        causes[counts > 0] = Cause.SCORED
-        return Scores(judge, ratio(totals, counts), causes)
+        return self._grid.assemble(judge, answers)
 
 
 def _short_hash(content: bytes) -> str:

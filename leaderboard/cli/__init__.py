@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from evaluator.core.errors import InputError
-from leaderboard.cli import benchmarks, evaluating, operating, panel, remote, running
+from leaderboard.cli import benchmarks, evaluating, operating, pairs, panel, remote, running
 from leaderboard.cli.terminal import warn
 from submissions.state.errors import UnavailableError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
 for command in (operating.serve, evaluating.evaluate, running.run, remote.submit, remote.manage, panel.panel):
     app.command()(command)
 app.add_typer(benchmarks.app, name="benchmark")
-app.add_typer(running.pairs_app, name="pairs")
+app.add_typer(pairs.pairs_app, name="pairs")
 for chore in (operating.tick, operating.sync, operating.verify, operating.moderate, operating.deploy):
     app.command(rich_help_panel="For operators")(chore)
 

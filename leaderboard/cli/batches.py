@@ -14,18 +14,19 @@ from evaluator.judges.config import JudgeConfig
 from evaluator.judges.run import open_run
 from evaluator.judges.run_file import Reply
 from evaluator.judges.trial import CURES
+from evaluator.judges.workload import Workload
 from leaderboard.cli.terminal import check_output, warn
 
 
 def exchange_batches(
-    track: Track, config: JudgeConfig, run_file: Path, results: list[Path], requests: Path | None
+    source: Track | Workload, config: JudgeConfig, run_file: Path, results: list[Path], requests: Path | None
 ) -> Scores | None:
     """The run's scores, once no call is left to do."""
     if requests:
         check_output(requests, [".jsonl"])
         if requests.resolve() in {path.resolve() for path in (*results, run_file.with_suffix("").with_suffix(""))}:
             raise InputError(f"--batch-out would overwrite {requests}. Choose another name.")
-    with open_run(track, config, run_file) as run:
+    with open_run(source, config, run_file) as run:
         batches = Batches(run)
         if results:
             _report(batches.read(results))

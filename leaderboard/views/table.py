@@ -65,10 +65,14 @@ class BoardTable:
         return {"benchmark": self.track.name, "signature": self.leaderboard.signature, "judges": judges}
 
 
-def spreadsheet_safe_csv(frame: pd.DataFrame) -> bytes:
+def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
     texts = {name: frame[name] for name in frame.columns if pd.api.types.is_string_dtype(frame[name])}
     marked = {
         name: text.mask(text.str.startswith(FORMULA_STARTS, na=False), "'" + text) for name, text in texts.items()
     }
-    return frame.assign(**marked).to_csv(index=False, lineterminator="\n").encode()
+    return frame.assign(**marked)
+
+
+def spreadsheet_safe_csv(frame: pd.DataFrame) -> bytes:
+    return spreadsheet_safe(frame).to_csv(index=False, lineterminator="\n").encode()

@@ -1,0 +1,74 @@
+"""What a run judges: a benchmark, or a table of responses that has no gold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from evaluator.benchmarks.track import Answers, Call, Track
+from evaluator.core.errors import InputError
+from evaluator.core.scores import Judge, Scores
+from evaluator.stats.resampling import SEED
+
+
+class Workload(Protocol):
+    @property
+    def criterion(self) -> str | None: ...
+
+    def prepare(self, realization: str) -> None:
+        """Refuses a realization that cannot judge it, and fetches any texts that are not here."""
+
+    def identity(self, realization: str) -> dict[str, str | None]:
+        """What must stay the same for a run to resume."""
+
+    def shuffled_items(self) -> Sequence[str]:
+        """One order for all runs: any start of it is a fair sample, and a longer run reuses a shorter."""
+
+    def calls(self, realization: str, items: Sequence[str]) -> Iterator[Call]: ...
+
+    def assemble(self, judge: Judge, answers: Answers) -> Scores: ...
+
+
+@dataclass(frozen=True)
+class BenchmarkWorkload:
+    track: Track
+
+    @property
+    def criterion(self) -> str | None:
+        return self.track.manifest.criterion
+
+    def check(self, realization: str) -> None:
+        name, known = self.track.name, self.track.asker.realizations
+        if realization not in known:
+            raise InputError(f"{name} cannot be judged as {realization}. Choose {', '.join(known)}.")
+        if not self.track.benchmark.has_texts:
+            raise InputError(
+                f"{name} holds no texts to show an endpoint. Create it with --responses, or submit a file."
+            )
+
+    def prepare(self, realization: str) -> None:
+        self.check(realization)
+        self.track.benchmark.download()
+
+    def identity(self, realization: str) -> dict[str, str | None]:
+        return {"benchmark": self.track.asker.texts_id(realization)}
+
+    def shuffled_items(self) -> list[str]:
+        items = self.track.benchmark.items
+        return [items[at] for at in np.random.RandomState(SEED).permutation(len(items))]
+
+    def calls(self, realization: str, items: Sequence[str]) -> Iterator[Call]:
+        return self.track.asker.calls(realization, items)
+
+    def assemble(self, judge: Judge, answers: Answers) -> Scores:
+        return self.track.asker.assemble(judge, answers)
+
+
+def workload_of(source: Track | Workload) -> Workload:
+    return BenchmarkWorkload(source) if isinstance(source, Track) else source
+
+
+def first_calls(workload: Workload, realization: str, instructions: int | None) -> list[Call]:
+    """The calls of a preview of this many instructions, or of the whole run."""
+    return list(workload.calls(realization, workload.shuffled_items()[:instructions]))

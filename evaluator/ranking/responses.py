@@ -1,0 +1,137 @@
+"""A table of responses to judge, with no benchmark and no gold."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from evaluator.benchmarks.score_format import cause_labels
+from evaluator.benchmarks.texts import Texts
+from evaluator.benchmarks.track import Answers, Call
+from evaluator.core.errors import InputError
+from evaluator.core.names import NameIndex, counted, fold, listed, quoted
+from evaluator.core.scores import Cause, Judge, Scores
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.ranking.asking import RANKING_REALIZATIONS, TextGrid
+from evaluator.ranking.create import _items
+from evaluator.reading.columns import Fields, Vocabulary
+from evaluator.reading.files import TableSource, read_table
+
+
+@dataclass(frozen=True)
+class Responses:
+    """A Workload that may be edited between runs. Each call is stored under a hash of the texts that it shows."""
+
+    texts: Texts
+    criterion: str | None = None
+    anchor: str | None = None
+
+    @cached_property
+    def systems(self) -> list[str]:
+        return sorted({system for _, system in self.texts.responses}, key=fold)
+
+    @cached_property
+    def _grid(self) -> TextGrid:
+        return TextGrid(list(self.texts.instructions), self.systems, self.criterion, self.anchor)
+
+    def prepare(self, realization: str) -> None:
+        if realization not in RANKING_REALIZATIONS:
+            raise InputError(f"Responses cannot be judged as {realization}. Choose {', '.join(RANKING_REALIZATIONS)}.")
+        if realization == "anchor" and not self.anchor:
+            systems = listed(map(quoted, self.systems), len(self.systems))
+            raise InputError(f"Name the system to compare the others with, by --anchor. The file has {systems}.")
+        if realization != "anchor" and self.anchor:
+            raise InputError("--anchor serves only --realization anchor. Choose that, or leave --anchor out.")
+        if self.anchor and next(self.calls(realization, self._grid.items), None) is None:
+            raise InputError(f"No other system answers an instruction that {quoted(self.anchor)} does. Add one.")
+
+    def identity(self, realization: str) -> dict[str, str | None]:
+        return {"benchmark": "none", "criterion": self.criterion, "anchor": self.anchor and fold(self.anchor)}
+
+    def shuffled_items(self) -> list[str]:
+        # By hash, so that neither the order of the rows nor a new instruction reshuffles a preview.
+        return sorted(self._grid.items, key=lambda item: _digest(fold(item)))
+
+    def calls(self, realization: str, items: Sequence[str]) -> Iterator[Call]:
+        return map(_keyed_by_texts, self._grid.calls(self.texts, realization, items))
+
+    def assemble(self, judge: Judge, answers: Answers) -> Scores:
+        calls = self._grid.calls(self.texts, judge.realization or "", self._grid.items)
+        keys = {call.cell: _keyed_by_texts(call).cell for call in calls}
+        return self._grid.assemble(judge, {cell: answers[key] for cell, key in keys.items() if key in answers})
+
+    def to_frame(self, scores: Scores) -> pd.DataFrame:
+        """A score file that also holds the texts."""
+        rows, columns = np.nonzero(scores.causes != Cause.ABSENT)
+        items = [self._grid.items[row] for row in rows.tolist()]
+        systems = [self.systems[column] for column in columns]
+        return pd.DataFrame(
+            {
+                "instruction_id": items,
+                "system": systems,
+                "score": scores.values[rows, columns],
+                "unscored": cause_labels(scores.causes[rows, columns]).to_pandas(),
+                "judge": scores.judge.name,
+                "realization": scores.judge.realization,
+                "judge_prompt": scores.judge.prompt,
+                "instruction": [self.texts.instructions[item] for item in items],
+                "response": [self.texts.responses[cell] for cell in zip(items, systems, strict=True)],
+            }
+        )
+
+
+def read_responses(
+    source: TableSource,
+    settings: EvaluatorSettings,
+    vocabulary: Vocabulary,
+    notes: list[str],
+    *,
+    encoding: str | None = None,
+    criterion: str | None = None,
+    anchor: str | None = None,
+) -> Responses:
+    fields = Fields(read_table(source, settings, vocabulary, encoding), vocabulary)
+    fields.check_choices()
+    _, _, texts = _items(fields, settings, notes, with_texts=True)
+    if texts is None or not texts.responses:
+        raise InputError("Every response is blank. Check the column, or choose it with --column response=HEADER.")
+    if not fields.has("instruction"):
+        raise fields.lacks("instruction")
+    answered = {item for item, _ in texts.responses}
+    instructions = {item: text for item, text in texts.instructions.items() if item in answered}
+    if blank := [item for item, text in instructions.items() if not text]:
+        ids = listed(map(quoted, blank), len(blank), most=5)
+        raise InputError(f"The instruction's text is blank for {ids}. Fill it in, or drop those rows.")
+    responses = Responses(Texts(instructions, texts.responses), criterion)
+    notes += _gaps(responses, fields)
+    return replace(responses, anchor=_system_named(anchor, responses.systems)) if anchor else responses
+
+
+def _gaps(responses: Responses, fields: Fields) -> list[str]:
+    """A system that is judged only where it answered may look better than it is."""
+    texts = responses.texts
+    named = {fold(name): name for name in column.distinct()} if (column := fields.get("system")) else {}
+    named |= {fold(name): name for name in responses.systems}
+    missing = {name: sum((item, name) not in texts.responses for item in texts.instructions) for name in named.values()}
+    gaps = [f"{quoted(name)} on {counted(count, 'instruction')}" for name, count in missing.items() if count]
+    return [f"Blank or missing responses are not judged: {listed(gaps, len(gaps))}."] if gaps else []
+
+
+def _system_named(name: str, systems: list[str]) -> str:
+    index = NameIndex(systems)
+    if (at := index.find(name)) < 0:
+        nearest = quoted(index.nearest(name))
+        raise InputError(f"The anchor {quoted(name)} is not a system here. The nearest is {nearest}.")
+    return systems[at]
+
+
+def _keyed_by_texts(call: Call) -> Call:
+    return Call(fold(call.item), f"{fold(call.slot)}#{_digest(dict(call.fields))}", call.fields)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
