@@ -1,6 +1,7 @@
 """Reads a table of verdicts, or of scores for both responses, against a benchmark."""
 
 import numpy as np
+import pyarrow as pa
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import letters_and_digits, quoted
@@ -16,6 +17,8 @@ from evaluator.reading.judges import (
     number_reader,
     split_judges,
 )
+from evaluator.reading.ranges import on_scale
+from evaluator.reading.table import Column, Table
 from evaluator.reading.values import is_blank, preference
 from evaluator.stats.arrays import Floats, Ints
 
@@ -44,17 +47,18 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
     given = np.full((len(table), 3), np.nan)
     split = split_judges(fields, options, benchmark.settings)
     if with_scores:
-        reader, numbers = number_reader(table), judge_numbers(table, split)
-        for column, name in ((1, "score_a"), (2, "score_b")):
-            given[:, column] = reader.read(fields[name], name, words=True, judges=numbers)
-        given *= -1 if options.lower_is_better else 1
+        given[:, 1:] = _both_scores(fields, judge_numbers(table, split))
     orders = _orders(fields) if by_decision else np.zeros(len(table), int)
     if by_decision:
         given[:, 0] = _decisions(fields)
+        if options.lower_is_better:
+            given[:, 0] = _for_the_lower_score(table, given, orders)
     blanks = causes_of_blanks(fields)
 
     def judged(judge: Judge, rows: Ints) -> Scores:
         rows = rows[(items[rows] >= 0) & (orders[rows] >= 0)]
+        scores, scale_notes = on_scale(fields, options, judge, given[rows, 1:].ravel(), np.repeat(rows, 2))
+        given[rows, 1:] = scores.reshape(-1, 2)
         kept, repeats = drop_repeats(
             table,
             rows,
@@ -63,7 +67,7 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
             lambda at: f"pair {quoted(fields['pair_id'][rows[at]])}",
         )
         rows = rows[kept]
-        judge = judge.model_copy(update={"notes": (*table.findings.notes, *repeats)})
+        judge = judge.model_copy(update={"notes": (*table.findings.notes, *scale_notes, *repeats)})
         if not rows.size and not table.findings.problems:
             table.findings.problems.append(f"{quoted(judge.label)} judges no pair of {benchmark.name}. Drop its rows.")
         values, causes = np.full((pairs, 4), np.nan), np.full((pairs, 2), Cause.ABSENT, np.uint8)
@@ -78,6 +82,27 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
     judges = [judged(judge, rows) for judge, rows in split]
     table.findings.raise_problems()
     return judges
+
+
+def _both_scores(fields: Fields, judges: Ints) -> Floats:
+    """A's and B's scores, read together since they must be on one scale."""
+    first, second = fields["score_a"], fields["score_b"]
+    codes = np.concatenate([first.codes, second.codes + len(first.texts)])
+    both = Column(codes, pa.concat_arrays([first.texts, second.texts]))
+    reader = number_reader(fields.table, np.tile(np.arange(len(fields.table)), 2))
+    return reader.read(both, "score", words=True, judges=np.tile(judges, 2)).reshape(2, -1).T
+
+
+def _for_the_lower_score(table: Table, given: Floats, orders: Ints) -> Floats:
+    """The decisions made again from the scores, since a file's own may favour the higher one."""
+    decided = ~np.isnan(given[:, 0])
+    for_a = np.sign(given[:, 2] - given[:, 1])
+    if (bare := np.flatnonzero(decided & np.isnan(for_a))).size:
+        table.findings.problems.append(
+            f"{table.where(bare[0])}: --lower-is-better flips scores, and this decision has none. "
+            "Drop the option, or add score_a and score_b."
+        )
+    return np.where(decided, np.where(orders == 0, for_a, 0 - for_a), np.nan)
 
 
 def _orders(fields: Fields) -> Ints:

@@ -2,8 +2,6 @@
 
 import dataclasses
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +15,11 @@ from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.benchmark import HUMAN_SCORES, SystemBenchmark
 from evaluator.ranking.gold import Gold
 from evaluator.ranking.gold_files import Labels, cell_labels, read_gold
+from evaluator.ranking.item_files import naming, possible_systems, read_item_files
 from evaluator.reading.cells import long_cells
 from evaluator.reading.columns import Fields, Vocabulary
-from evaluator.reading.files import TableSource, read_table
-from evaluator.reading.judges import drop_repeats, require_flat
+from evaluator.reading.files import TableSource
+from evaluator.reading.judges import ReadOptions, drop_repeats, require_flat
 from evaluator.stats.resampling import MIN_SYSTEMS_FOR_INTERVALS
 
 GOLD_WORDS = {
@@ -37,7 +36,7 @@ def create(
     settings: EvaluatorSettings,
     vocabulary: Vocabulary,
     *,
-    scores: TableSource | None = None,
+    scores: TableSource | list[TableSource] | None = None,
     responses: TableSource | None = None,
     base: str | None = None,
     name: str | None = None,
@@ -46,30 +45,46 @@ def create(
     hard_english: bool = False,
     encoding: str | None = None,
     about: folders.About | None = None,
+    system: str | None = None,
 ) -> list[str]:
     """Returns notes on what was read and left out."""
     folders.check_vacant(folder)
     name = folders.benchmark_name(folder, name)
-    items_source = scores if responses is None else responses
-    if (base is None) == (items_source is None):
+    given = scores if responses is None else responses
+    sources = [] if given is None else given if isinstance(given, list) else [given]
+    if (base is None) == (not sources):
         raise InputError("Say where the instructions come from: --responses or --scores, or else --from a benchmark.")
     notes: list[str] = []
     headers: list[str] = []
-    with _naming(gold_source, "gold"):
-        gold = read_gold(
-            gold_source, settings, vocabulary, notes, hard_english=hard_english, headers=headers, encoding=encoding
-        )
-    parent, texts = None, None
-    rated = NameIndex(gold.systems, gold.aliases)
-    if items_source is None:
-        parent = _parent(base or "", settings)
-        instructions, systems = parent.instructions.names, parent.systems
+    with_texts = responses is not None
+    role = "responses" if with_texts else "scores"
+    parent = None if base is None else _parent(base, settings)
+    if parent is None:
+        options = ReadOptions(encoding=encoding, vocabulary=vocabulary, system=system)
+        with naming(sources, role):
+            fields = read_item_files(sources, settings, options, with_texts=with_texts)
+            known = possible_systems(fields, settings)
     else:
-        with _naming(items_source, "scores" if responses is None else "responses"):
-            fields = Fields(read_table(items_source, settings, vocabulary, encoding), vocabulary)
-            instructions, system_names, texts = _items(fields, settings, notes, rated, with_texts=responses is not None)
+        known = parent.systems
+    with naming([gold_source], "gold"):
+        gold = read_gold(
+            gold_source,
+            settings,
+            vocabulary,
+            notes,
+            hard_english=hard_english,
+            headers=headers,
+            encoding=encoding,
+            known=known,
+        )
+    if parent is None:
+        rated = NameIndex(gold.systems, gold.aliases)
+        with naming(sources, role):
+            instructions, system_names, texts = _items(fields, settings, notes, rated, with_texts=with_texts)
         systems = NameIndex(system_names)
         headers += fields.table.headers
+    else:
+        instructions, systems, texts = parent.instructions.names, parent.systems, None
     vocabulary.check_choices(list(dict.fromkeys(headers)))
     gold = _match(gold, systems, parent.gold.aliases if parent else {}, notes)
     human_scores = _human_scores(gold, instructions, notes)
@@ -112,15 +127,6 @@ def create(
     if len(gold.systems) < MIN_SYSTEMS_FOR_INTERVALS:
         notes.append(f"With under {MIN_SYSTEMS_FOR_INTERVALS} systems, tau will have no intervals or rank ranges.")
     return notes
-
-
-@contextmanager
-def _naming(source: TableSource, role: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        where = source.name if isinstance(source, Path) else role
-        raise InputError(*(f"{where}: {problem}" for problem in error.problems)) from None
 
 
 def _parent(base: str, settings: EvaluatorSettings) -> SystemBenchmark:

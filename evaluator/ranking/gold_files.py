@@ -16,6 +16,7 @@ from evaluator.reading.cells import Cells, long_cells
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import TableSource, read_parts, read_table
 from evaluator.reading.judges import drop_repeats, number_reader, require_filled, require_flat, spellings
+from evaluator.reading.layouts import unnamed_labels
 from evaluator.reading.table import Column, Findings, Table
 from evaluator.stats.aggregation import pair_wins
 from evaluator.stats.arrays import Ints, mean_of_defined, ratio
@@ -61,8 +62,12 @@ def read_gold(
     hard_english: bool = False,
     headers: list[str] | None = None,
     encoding: str | None = None,
+    known: NameIndex | None = None,
 ) -> Gold:
-    """Adds to `notes` what it left out, and to `headers` the columns that it saw."""
+    """Adds to `notes` what it left out, and to `headers` the columns that it saw.
+
+    A wide gold's headers must name some of the `known` systems.
+    """
     headers = [] if headers is None else headers
     findings = Findings()
     # Battles are only counted, so no size limit applies to them.
@@ -83,12 +88,25 @@ def read_gold(
         raise InputError("--hard-english filters Arena's battle log, and this gold holds no battles. Drop it.")
     fields = Fields(read_table(source, limits, vocabulary, encoding), vocabulary)
     headers += fields.table.headers
+    if (unnamed := _unnamed_systems(fields, known)) is not None:
+        notes.append("Took the column without a header to be the system.")
+        fields = Fields(fields.table.renamed({unnamed: "system"}), vocabulary)
     per_response = fields.has("instruction_id") or not fields.has("system")
     if per_response and fields.has("system") and letters_and_digits(fields.header("instruction_id") or "") == "id":
         per_response = len(fields["system"].texts) < len(fields.table)  # else `id` only numbers the rows
-    gold = _per_response(fields, limits, notes) if per_response else _per_system(fields, limits, notes)
+    gold = _per_response(fields, limits, notes, known) if per_response else _per_system(fields, limits, notes)
     notes += fields.table.findings.notes
     return gold
+
+
+def _unnamed_systems(fields: Fields, known: NameIndex | None) -> str | None:
+    """The header of the row labels, where they are systems, as in a leaderboard that pandas saved."""
+    if fields.has("system") or (header := unnamed_labels(fields)) is None:
+        return None
+    if any(map(fields.has, ("rating", "score", "rank"))):
+        return header
+    labels = fields.table.column(header).distinct()[:100]
+    return header if known and any(known.find(label) >= 0 for label in labels) else None
 
 
 def _per_system(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> Gold:
@@ -96,7 +114,10 @@ def _per_system(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> 
     forms = sorted(("rating", "score", "rank"), key=lambda name: not fields.is_chosen(name))
     field = next((name for name in forms if fields.has(name)), None)
     if field is None:
-        raise InputError(f"The gold's columns ({fields.shown}) fit no known form. Use {FORMS}.")
+        raise InputError(
+            f"The gold's columns ({fields.shown}) fit no known form. Use {FORMS}.",
+            "Or map one with --column score=HEADER.",
+        )
     systems = Labels.of(table, fields["system"], "system")
     if len(systems.names) > limits.max_systems:
         raise limits.over_limit("max_systems", "The gold")
@@ -143,11 +164,10 @@ def _per_system(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> 
     return gold.among(np.flatnonzero(~np.isnan(gold.ratings)).tolist())
 
 
-def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> Gold:
+def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str], known: NameIndex | None) -> Gold:
     table = fields.table
     try:
-        # The gold is what makes systems known, so any header may be one.
-        cells = long_cells(fields, "score", limits, NameIndex(table.headers))
+        cells = long_cells(fields, "score", limits, known or NameIndex(table.headers))
     except InputError as error:
         raise InputError(*error.problems, f"A gold's columns are {FORMS}.") from None
     items, systems = cell_labels(table, cells, limits, "The gold")

@@ -1,9 +1,10 @@
 """Reads a table of instruction x system scores against a benchmark."""
 
+from collections import Counter
+
 import numpy as np
 
-from evaluator.core.names import counted, fold, listed, quoted
-from evaluator.core.realizations import REALIZATIONS, Realization
+from evaluator.core.names import NameIndex, counted, fold, letters_and_digits, listed, quoted
 from evaluator.core.scores import Cause, Judge, Scores
 from evaluator.ranking.benchmark import SystemBenchmark
 from evaluator.reading.cells import Cells, long_cells
@@ -18,11 +19,13 @@ from evaluator.reading.judges import (
     require_filled,
     split_judges,
 )
+from evaluator.reading.ranges import on_scale
 from evaluator.reading.table import Table
 from evaluator.stats import aggregation, bradley_terry
 from evaluator.stats.arrays import Ints
 
 MIN_SYSTEMS = 3
+TEXT_HEADERS = ("instruction", "question", "prompt", "input")
 
 
 class ScoreFile:
@@ -33,7 +36,9 @@ class ScoreFile:
             raise benchmark.settings.over_limit("max_systems", "The file")
         if len(cells.instructions.texts) > benchmark.settings.max_instructions:
             raise benchmark.settings.over_limit("max_instructions", "The file")
-        items = match_ids(self._table, cells.instructions, benchmark.instructions, "instruction", benchmark.name)
+        items = match_ids(
+            self._table, cells.instructions, _instructions(fields, benchmark), "instruction", benchmark.name
+        )
         self._items = items[cells.rows]
         self._systems = _match_systems(self._table, cells, benchmark)
         self._known = (self._items >= 0) & (self._systems >= 0)
@@ -63,23 +68,8 @@ class ScoreFile:
         benchmark, table = self._benchmark, self._table
         at = at[self._known[at]]
         items, systems, rows, given = self._items[at], self._systems[at], self._cells.rows[at], self._values[at]
-        notes = list(table.findings.notes)
-        scale = REALIZATIONS.get(judge.realization or "", Realization())
-        if judge.realization and judge.realization not in REALIZATIONS:
-            notes.append(f"{quoted(judge.realization)} is not a known realization, so its range was not checked.")
-        outside = np.flatnonzero((given < scale.low) | (given > scale.high))
-        span = f"{judge.realization}'s range, {scale.low:g} to {scale.high:g}"
-        # JuStRank's released scores are taken as they stand, whatever scale they are on.
-        if self._options.check_range and self._fields.header("score") != "judgment_score":
-            cure = "Correct it, leave it blank, or declare no realization."
-            table.findings.add(
-                outside, lambda i: f"{table.where(rows[i])}: the score {given[i]:g} is outside {span}. {cure}"
-            )
-        elif outside.size:
-            notes.append(f"Kept {counted(len(outside), 'score')} outside {span}.")
-        if self._options.lower_is_better:
-            given = (scale.low + scale.high if np.isfinite(scale.low) else 0) - given
-            notes.append("The scale was flipped, since lower is better in the file.")
+        given, scale_notes = on_scale(self._fields, self._options, judge, given, rows)
+        notes = [*table.findings.notes, *scale_notes]
 
         def describe(i: int) -> str:
             return f"{quoted(benchmark.gold.systems[systems[i]])} on {quoted(benchmark.instructions.names[items[i]])}"
@@ -106,6 +96,16 @@ def unrankable(scores: Scores, benchmark: SystemBenchmark) -> str | None:
         names = listed((quoted(benchmark.gold.systems[at]) for at in apart), len(apart))
         return f"{who} never compares {names} with the other systems. Score them on some of the same instructions."
     return None
+
+
+def _instructions(fields: Fields, benchmark: SystemBenchmark) -> NameIndex:
+    """A file without ids, such as AlpacaEval's, may name an instruction by its text, if no other has the same."""
+    by_text = letters_and_digits(fields.header("instruction_id") or "") in TEXT_HEADERS
+    if not by_text or benchmark.manifest.upstream or not benchmark.has_texts:
+        return benchmark.instructions
+    texts = benchmark.texts().instructions
+    counts = Counter(map(fold, texts.values()))
+    return NameIndex(benchmark.items, {item: [text] for item, text in texts.items() if counts[fold(text)] == 1})
 
 
 def _match_systems(table: Table, cells: Cells, benchmark: SystemBenchmark) -> Ints:

@@ -30,7 +30,7 @@ SYNONYMS = {
     "wins_a": "a_wins model_a_wins winner_model_a",
     "wins_b": "b_wins model_b_wins winner_model_b",
     "ties": "tie draws draw n_ties num_ties winner_tie",
-    "count": "battles n_battles num_battles",
+    "count": "battles n_battles num_battles games n_games num_games",
     "hard_english": "",
     "pair_id": "",
     "order": "",
@@ -44,6 +44,7 @@ SYNONYMS = {
 }
 LAST_RESORTS = {"instruction_id": "id item | instruction question", "system": "model_id name", "score": "value label"}
 LAST_RESORTS |= {"pair_id": "id", "response": "text"}
+RECORDS = "records"  # chosen like a field, but it is the path to the rows of a JSON document
 
 
 class Vocabulary:
@@ -51,10 +52,11 @@ class Vocabulary:
 
     def __init__(self, chosen: Mapping[str, str] | None = None) -> None:
         self.chosen = dict(chosen or {})
+        self.records = self.chosen.pop(RECORDS, None)
         if unknown := set(self.chosen) - set(SYNONYMS):
             raise InputError(
                 f"{quoted(min(unknown))} is not a field. Write FIELD=HEADER, as in score=points; "
-                f"the fields are {', '.join(SYNONYMS)}."
+                f"the fields are {', '.join([*SYNONYMS, RECORDS])}."
             )
         words = " ".join([*SYNONYMS, *SYNONYMS.values(), *LAST_RESORTS.values()]).replace("|", " ").split()
         self._known = {letters_and_digits(word) for word in (*words, *self.chosen.values())}
@@ -72,12 +74,13 @@ class Vocabulary:
         keys = set(map(letters_and_digits, [*words, self.chosen.get(field, field)]))
         return any(letters_and_digits(cell[:100]) in keys for cell in cells)
 
-    def check_choices(self, headers: Sequence[str]) -> None:
+    def check_choices(self, headers: Sequence[str], paths: Sequence[str] = ()) -> None:
         """Given the headers of all that a command reads, one that is not there can only be a slip."""
         for field, header in self.chosen.items():
             if letters_and_digits(header) not in map(letters_and_digits, headers):
                 shown = listed(map(quoted, headers), len(headers))
-                raise InputError(f"There is no column {quoted(header)} to read as {field}. The columns are {shown}.")
+                problem = f"There is no column {quoted(header)} to read as {field}. The columns are {shown}."
+                raise InputError(problem, *offer_paths(paths))
 
 
 class Fields:
@@ -124,7 +127,7 @@ class Fields:
         return column
 
     def check_choices(self) -> None:
-        self._vocabulary.check_choices(self.table.headers)
+        self._vocabulary.check_choices(self.table.headers, self.table.findings.paths)
 
     @property
     def shown(self) -> str:
@@ -132,11 +135,18 @@ class Fields:
 
     def lacks(self, *fields: str) -> InputError:
         missing = [field for field in fields if not self.has(field)] or list(fields)
+        mapping = " ".join(f"--column {field}=HEADER" for field in missing)
         return InputError(
             *self.table.findings.problems,
             f"No column was found for {' or '.join(missing)}. The file has {self.shown}. "
-            f"Rename a column, or map it with --column {missing[0]}=HEADER.",
+            f"Rename a column, or map it with {mapping}.",
+            *offer_paths(self.table.findings.paths),
         )
+
+
+def offer_paths(paths: Sequence[str]) -> list[str]:
+    shown = ", ".join(clean(path[:120]) for path in paths)
+    return [f"--column also takes a dotted path into nested JSON, such as {shown}."] if paths else []
 
 
 def is_index(header: str) -> bool:

@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import TextIO
 
@@ -13,6 +14,7 @@ UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "u
 # With cp1250 among these, a few French accents pass for Polish.
 CODE_PAGES = ("cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950")
 SAMPLE_BYTES = 16_000_000
+CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 
 
@@ -26,11 +28,21 @@ def open_text(path: Path, encoding: str | None, notes: list[str]) -> TextIO:
         )
         encoding = found["encoding"]
         if encoding is None:
-            raise InputError("This is not a table or text. Save it as CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
+            raise _not_text(sample)
         if encoding not in UNICODE:
             notes.append(f"The file is not UTF-8, and was read as {encoding}. If names look wrong, set --encoding.")
     # utf-8-sig reads both of these, and drops a byte order mark.
     return path.open(encoding="utf-8-sig" if codec_name(encoding) in ("ascii", "utf-8") else encoding)
+
+
+def _not_text(sample: bytes) -> InputError:
+    problems = ["This is not a table or text. Save it as CSV, TSV, JSON, JSON Lines, Parquet or xlsx."]
+    # One such character in a model's response is enough, so say where to look.
+    if control := CONTROL.search(sample):
+        line = sample.count(b"\n", 0, control.start()) + 1
+        what = "a NUL" if control[0] == b"\0" else "a control"
+        problems.append(f"If it is text, line {line} holds {what} character. Remove it, or set --encoding utf-8.")
+    return InputError(*problems)
 
 
 def codec_name(encoding: str) -> str:

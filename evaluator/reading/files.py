@@ -16,6 +16,8 @@ from evaluator.reading.columns import Vocabulary
 from evaluator.reading.delimited import delimited_parts
 from evaluator.reading.encoding import codec_name, open_text
 from evaluator.reading.json_records import json_parts
+from evaluator.reading.layouts import in_own_layout
+from evaluator.reading.released import mt_bench_judge
 from evaluator.reading.sheets import sheet_parts
 from evaluator.reading.table import (
     CELLS_PER_ROW,
@@ -67,7 +69,7 @@ def read_table(
     if not rows:
         findings.raise_problems()
         raise InputError("The file has no rows. It needs a header, and a row for each value below it.")
-    return Table(parts, findings)
+    return in_own_layout(Table(parts, findings), vocabulary)
 
 
 def read_parts(
@@ -113,7 +115,7 @@ def _text_parts(
         if JSON_START.match(start):
             record = FLAT_RECORD.match(start)
             _check_row_count(path, record["between"].encode() if record else b"\n{", limits)
-            yield from json_parts(file, findings)
+            yield from json_parts(file, vocabulary, findings)
         else:
             _check_row_count(path, b"\n", limits)
             yield from delimited_parts(file, vocabulary, findings)
@@ -171,6 +173,8 @@ def _is_text(column: pa.Array) -> bool:
 def _frame_part(frame: pd.DataFrame) -> Part:
     if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(allow_duplicates=True)
+    if "judge" in frame and "question_id" in frame:
+        frame = frame.assign(judge=frame["judge"].map(mt_bench_judge))
 
     def column(series: "pd.Series[float]") -> "pa.Array | list[str]":
         if series.dtype.kind in "fiu":

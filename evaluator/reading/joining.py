@@ -9,6 +9,7 @@ from typing import TypeVar
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
 from evaluator.core.settings import EvaluatorSettings
+from evaluator.reading.baselines import with_baseline_rows
 from evaluator.reading.columns import Fields
 from evaluator.reading.files import TableSource, read_table
 from evaluator.reading.judges import ReadOptions
@@ -31,10 +32,13 @@ def read_joined(
     settings: EvaluatorSettings,
     options: ReadOptions,
     read: Callable[[Fields, ReadOptions], list[T]],
+    *,
+    check_choices: bool = True,
 ) -> list[T]:
     """What `read` makes of each joined table. Raises the problems of all the files at once.
 
     Files that name their judges are one table, since a judge may span them. So are files that hold one system each.
+    Turn `check_choices` off where the chosen columns may belong to another file of the command.
     """
     problems: list[str] = []
 
@@ -60,7 +64,9 @@ def read_joined(
     for group, judge in zip(groups, _judge_names(groups, options), strict=True):
         try:
             fields = Fields(_joined(group), options.vocabulary)
-            fields.check_choices()
+            if check_choices:
+                fields.check_choices()
+            fields = Fields(with_baseline_rows(fields), options.vocabulary)
             results += read(fields, dataclasses.replace(options, fallback_name=judge))
         except InputError as error:
             report(error, group[0].name if len(group) == 1 else "")

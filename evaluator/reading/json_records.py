@@ -9,25 +9,28 @@ from typing import Any, TextIO
 import numpy as np
 
 from evaluator.core.errors import InputError
-from evaluator.core.names import quoted
-from evaluator.reading.released import Flattener, Record
+from evaluator.reading.columns import Vocabulary, offer_paths
+from evaluator.reading.paths import Paths, several_tables
+from evaluator.reading.released import Flattener, Record, is_released
 from evaluator.reading.table import MAX_COLUMNS, PART_CELLS, PART_CHARACTERS, Findings, Part, cell_text, cells_of
 
 MAX_RECORD_LENGTH = 16_000_000
 BLOCK = 1_000_000
+CHAT_PARTS = ("messages", "choices")
 BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1a]*")
 
 
-def json_parts(file: TextIO, findings: Findings) -> Iterator[Part]:
+def json_parts(file: TextIO, vocabulary: Vocabulary, findings: Findings) -> Iterator[Part]:
     stream = _Stream(file, findings)
     flattener = Flattener()
+    chosen = list(vocabulary.chosen.values())
     lines: list[int] = []
     rows: list[Record] = []
     keys: dict[str, None] = {}
     started = 0
     unit = "line"
     not_objects = []
-    for unit, line, record in _records(stream):
+    for unit, line, record in _records(stream, Paths(vocabulary), findings):
         if not isinstance(record, dict):
             not_objects.append(line)
             if len(not_objects) > 1000:
@@ -39,6 +42,8 @@ def json_parts(file: TextIO, findings: Findings) -> Iterator[Part]:
             findings.problems.append(f"{unit} {line}: this record lacks parts that its format has. Save it again.")
             break
         for row in flattened:
+            if row is not record:  # flattening keeps only what the format needs, and a user may choose more
+                row.update({key: record[key] for key in chosen if key in record and key not in row})
             lines.append(line)
             rows.append(row)
             keys.update(dict.fromkeys(row))
@@ -55,28 +60,46 @@ def _part(rows: list[Record], keys: list[str], lines: list[int], unit: str) -> P
     return Part(cells_of(keys, ([cell_text(row.get(key)) for row in rows] for key in keys)), np.array(lines), unit)
 
 
-def _records(stream: "_Stream") -> Iterator[tuple[str, int, object]]:
+def _records(stream: "_Stream", paths: Paths, findings: Findings) -> Iterator[tuple[str, int, object]]:
     values = stream.values()
     first = list(itertools.islice(values, 2))
-    if len(first) == 1 and not stream.is_array and (inner := _unwrap(first[0][1])) is not None:
+    if first and not findings.paths:
+        findings.paths = paths.examples(first[0][1])
+    if len(first) == 1 and not stream.is_array and (inner := _rows_of(first[0][1], paths, findings)) is not None:
         return (("record", number, record) for number, record in enumerate(inner, 1))
     everything = itertools.chain(first, values)
     if len(first) == 2 and first[0][0] == first[1][0]:  # all on one line, where line numbers would not help
-        return (("record", number, record) for number, (_, record) in enumerate(everything, 1))
-    return (("line", line, record) for line, record in everything)
+        numbered = enumerate(everything, 1)
+        return (("record", number, row) for number, (_, record) in numbered for row in paths.rows(record))
+    return (("line", line, row) for line, record in everything for row in paths.rows(record))
 
 
-def _unwrap(document: object) -> list[Any] | None:
+def _rows_of(document: object, paths: Paths, findings: Findings) -> list[Any] | None:
+    if not isinstance(document, dict) or is_released(document):
+        return None
+    try:
+        if (rows := paths.table_in(document)) is not None:
+            return rows
+        records = _unwrap(document)
+    except InputError as error:
+        raise InputError(*error.problems, *offer_paths(findings.paths)) from None
+    if records is None:
+        return None
+    shared = paths.outer_values(document)
+    return [shared | row if isinstance(row, dict) else row for record in records for row in paths.rows(record)]
+
+
+def _unwrap(document: Record) -> list[Any] | None:
     """The records of a file that is one object: a wrapped list, or one of pandas' layouts."""
-    if not isinstance(document, dict) or not document:
+    if not document:
         return None
     columns, data = document.get("columns"), document.get("data")
     if isinstance(columns, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):
         return [dict(zip(map(cell_text, columns), row, strict=False)) for row in data]
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
-    tables = [key for key, value in lists.items() if isinstance(value[0], dict) and key not in Flattener.NESTED]
+    tables = [key for key, value in lists.items() if isinstance(value[0], dict) and key not in CHAT_PARTS]
     if len(tables) > 1:
-        raise InputError(f"The lists {quoted(tables[0])} and {quoted(tables[1])} could each be the table. Keep one.")
+        raise several_tables(tables)
     if tables:
         shared = {key: document[key] for key in ("judge", "realization") if isinstance(document.get(key), str)}
         return [shared | record if isinstance(record, dict) else record for record in lists[tables[0]]]

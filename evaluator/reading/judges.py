@@ -24,7 +24,7 @@ from evaluator.stats.arrays import Bools, Floats, Ints
 class ReadOptions:
     """`name` renames a file's only judge; `fallback_name` serves when nothing else names it.
 
-    `system` names the system of a file that holds only one.
+    `system` names the system that a file leaves unnamed: its only one, or the baseline of Arena-Hard's judgments.
     """
 
     name: str | None = None

@@ -7,38 +7,50 @@ from evaluator.reading.values import preference
 Record = dict[str, Any]
 
 ARENA_HARD_ANCHOR = "gpt-4-0314"
+# Beside a judgment against a baseline: its name, if that is given, and the score that it stands for.
+BASELINE, BASELINE_SCORE = "(baseline)", "(baseline's score)"
 JUDGEBENCH_METHODS = {"reward_model": "reward", "vertext_ai_gen_ai_evaluation": "vertex_ai"}
 
 
-class Flattener:
-    NESTED = ("games", "judgments", "messages", "choices")
+def is_released(record: Record) -> bool:
+    """Whether a record is one of a known format, whose lists are its parts and no table."""
+    return _is_arena_hard_judgment(record) or _is_judgebench_output(record) or _is_answer(record)
 
+
+def _is_arena_hard_judgment(record: Record) -> bool:
+    # Elsewhere, `games` counts a system's battles.
+    return "games" in record and _is_parts(record["games"]) and ("uid" in record or "question_id" in record)
+
+
+def _is_judgebench_output(record: Record) -> bool:
+    return "judgments" in record and "pair_id" in record and _is_parts(record["judgments"])
+
+
+def _is_answer(record: Record) -> bool:
+    has_texts = ("messages" in record and "uid" in record) or ("choices" in record and "answer_id" in record)
+    return has_texts and "score" not in record
+
+
+def _is_parts(value: object) -> bool:
+    return value is None or isinstance(value, list)
+
+
+class Flattener:
     def __init__(self) -> None:
-        self._anchored: set[tuple[str, str]] = set()
         self._judge: str | None = None
 
     def rows(self, record: Record) -> list[Record]:
-        if "games" in record:
-            return self._arena_hard_judgment(record)
-        if "judgments" in record and "pair_id" in record:
+        if _is_arena_hard_judgment(record):
+            return [_arena_hard_judgment(record)]
+        if _is_judgebench_output(record):
             return self._judgebench_output(record)
         if "category_tag" in record and "winner" in record:
             return [_arena_battle(record)]
-        if ("messages" in record and "uid" in record) or ("choices" in record and "answer_id" in record):
+        if _is_answer(record):
             return [_arena_hard_answer(record)]
+        if isinstance(record.get("judge"), list) and "question_id" in record:
+            return [record | {"judge": mt_bench_judge(record["judge"])}]
         return [record]
-
-    def _arena_hard_judgment(self, record: Record) -> list[Record]:
-        # The baseline is A in game 0, and B in game 1.
-        verdicts = [preference(str((game or {}).get("score"))) for game in record["games"] or []]
-        usable = [side * verdict for side, verdict in zip((-1, 1), verdicts, strict=False) if verdict is not None]
-        instruction, judge = record.get("uid", record.get("question_id")), record.get("judge")
-        shared = {"instruction_id": instruction, "judge": judge, "realization": "anchor"}
-        rows = [shared | {"system": record["model"], "score": sum(usable) / len(usable) if usable else None}]
-        if (str(instruction), str(judge)) not in self._anchored:
-            self._anchored.add((str(instruction), str(judge)))
-            rows.append(shared | {"system": record.get("baseline") or ARENA_HARD_ANCHOR, "score": 0})
-        return rows
 
     def _judgebench_output(self, record: Record) -> list[Record]:
         """The label is dropped here: it only ever comes from the benchmark."""
@@ -54,6 +66,27 @@ class Flattener:
                 row["score_a"], row["score_b"] = scores if order == "AB" else reversed(scores)
             rows.append(row)
         return rows
+
+
+def mt_bench_judge(judge: object) -> object:
+    """The model of MT-Bench's [model, prompt]. The prompt varies with the turn and the topic."""
+    is_pair = isinstance(judge, list) and len(judge) == 2 and all(isinstance(part, str) for part in judge)
+    return judge[0] if isinstance(judge, list) and is_pair else judge
+
+
+def _arena_hard_judgment(record: Record) -> Record:
+    # The baseline is A in game 0, and B in game 1.
+    verdicts = [preference(str((game or {}).get("score"))) for game in record["games"] or []]
+    usable = [side * verdict for side, verdict in zip((-1, 1), verdicts, strict=False) if verdict is not None]
+    return {
+        "instruction_id": record.get("uid", record.get("question_id")),
+        "judge": record.get("judge"),
+        "realization": "anchor",
+        "system": record["model"],
+        "score": sum(usable) / len(usable) if usable else None,
+        BASELINE: record.get("baseline"),
+        BASELINE_SCORE: 0,
+    }
 
 
 def _arena_hard_answer(record: Record) -> Record:

@@ -6,8 +6,11 @@ from pathlib import PurePath
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import clean, listed, quoted
+from evaluator.reading.baselines import unnamed_baselines, with_baseline_named
+from evaluator.reading.cells import is_battles
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import ReadOptions
+from evaluator.reading.layouts import unnamed_labels
 from evaluator.reading.table import Table
 
 SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz|zip))+$", re.IGNORECASE)
@@ -25,9 +28,12 @@ def count_systems(fields: Fields) -> int:
 def with_systems(tables: list[Table], options: ReadOptions) -> list[Table]:
     """The tables, where those of one unnamed system get it from `options.system`, or else from their file's name."""
     system = clean(options.system or "")
+    tables = [_with_labels_as_systems(Fields(table, options.vocabulary)) for table in tables]
     everything = [Fields(table, options.vocabulary) for table in tables]
     unnamed = [fields for fields in everything if _holds_scores(fields) and not fields.has("system")]
     if system and not unnamed:
+        if any(unnamed_baselines(table).any() for table in tables):
+            return [with_baseline_named(table, system) for table in tables]
         return _renamed(everything, system)
     files = list(dict.fromkeys(part.file for fields in unnamed for part in fields.table.parts))
     names = dict.fromkeys(files, system) if system else _names_of_files(files)
@@ -43,10 +49,22 @@ def with_systems(tables: list[Table], options: ReadOptions) -> list[Table]:
 
 def _holds_scores(fields: Fields) -> bool:
     try:
-        fields.header("system")
-        return fields.has("score") and not fields.has("order", "decision") and not fields.has("score_a")
+        fields.header("system")  # may be ambiguous too
+        is_other_kind = fields.has("order", "decision") or fields.has("score_a") or is_battles(fields)
+        return fields.has("score") and not is_other_kind
     except InputError:  # several columns could be one field, which is reported when the file is read
         return False
+
+
+def _with_labels_as_systems(fields: Fields) -> Table:
+    """Beside ids and scores, row labels that repeat can only be the systems."""
+    table = fields.table
+    if not _holds_scores(fields) or fields.has("system") or (header := unnamed_labels(fields)) is None:
+        return table
+    if len(table.column(header).texts) == len(table):
+        return table
+    table.findings.notes.append("Took the column without a header to be the system.")
+    return table.renamed({header: "system"})
 
 
 def _renamed(everything: list[Fields], system: str) -> list[Table]:

@@ -1,5 +1,6 @@
 """A table of text that remembers where each row came from, and the problems found in it."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -44,6 +45,7 @@ class Findings:
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)  # into nested JSON, to offer when a column is not found
 
     def add(self, rows: Ints | Sequence[int], describe: Callable[[int], str]) -> None:
         """One kind of problem: its first few rows in full, then a count."""
@@ -62,6 +64,11 @@ class Column:
 
     codes: Ints
     texts: pa.Array
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Column":
+        array = text_array(texts)
+        return cls(array.indices.to_numpy(), array.dictionary)
 
     def __getitem__(self, row: int) -> str:
         return str(self.texts[int(self.codes[row])].as_py())
@@ -95,10 +102,25 @@ class Table:
     def __add__(self, other: "Table") -> "Table":
         mine, theirs = self.findings, other.findings
         notes = list(dict.fromkeys(mine.notes + theirs.notes))
-        return Table(self.parts + other.parts, Findings(mine.problems + theirs.problems, notes))
+        return Table(self.parts + other.parts, Findings(mine.problems + theirs.problems, notes, mine.paths))
 
     def with_parts(self, parts: Iterable[Part]) -> "Table":
         return Table(parts, self.findings)
+
+    def with_column(self, header: str, column: Column) -> "Table":
+        """Adds a column, or replaces the one under that header."""
+        pieces = (column.take(slice(start, end)) for start, end in itertools.pairwise(self._starts))
+        arrays = (pa.DictionaryArray.from_arrays(piece.codes, piece.texts) for piece in pieces)
+        return self.with_parts(part.with_column(header, array) for part, array in zip(self.parts, arrays, strict=True))
+
+    def take(self, rows: Ints) -> "Table":
+        """Some rows, which must be in order."""
+        parts = []
+        pieces = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
+        for part, start, piece in zip(self.parts, self._starts, pieces, strict=False):
+            if piece.size:
+                parts.append(replace(part, cells=part.cells.take(piece - start), lines=part.lines[piece - start]))
+        return self.with_parts(parts)
 
     def renamed(self, headers: Mapping[str, str]) -> "Table":
         """Some columns under new headers, in place of any that had those."""

@@ -57,6 +57,8 @@ class Unpacker:
                 self._spend(sum(entry.file_size for entry in entries))
                 yield Member(name, path, "xlsx")
                 return
+            if "_journal/start.json" in archive.namelist():
+                raise InputError("This is an inspect_ai .eval log. Convert it with `inspect log convert --to json`.")
             for entry in sorted(filter(_is_data, entries), key=lambda entry: entry.filename):
                 if entry.flag_bits & 1:
                     raise InputError("The archive is password-protected. Zip it again without a password.")

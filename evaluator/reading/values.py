@@ -1,7 +1,7 @@
 """Text to numbers: decimal commas, Likert words, verdicts and the many spellings of blank."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,15 @@ from evaluator.stats.arrays import Bools, Floats, Ints
 BLANKS = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "<na>", "-", "–", "—", "missing", "\\n"))
 LIKERT = {"very bad": 1, "bad": 2, "mediocre": 3, "good": 4, "very good": 5}
 YES_NO = {"true": 1, "yes": 1, "false": 0, "no": 0}
+GRADES = {"c": 1, "p": 0.5, "i": 0, "n": 0}  # inspect_ai's correct, partial, incorrect and no answer
+# The ways to write a score without a plain number, and the range of each.
+SCALES = {
+    "a percentage": (-1, 1),
+    "a Likert word": (1, 5),
+    "yes or no": (0, 1),
+    "a grade": (0, 1),
+    "a verdict": (-2, 2),
+}
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?$"
 MAX_MAGNITUDE = 1e100
 
@@ -35,7 +44,12 @@ def preference(text: str) -> int | None:
 
 
 def score_word(text: str) -> float | None:
-    return (LIKERT | YES_NO).get(_word(text), preference(text))
+    return (LIKERT | YES_NO | GRADES).get(_word(text), preference(text))
+
+
+def _scale_of_word(text: str) -> str:
+    named: dict[str, Container[str]] = {"a Likert word": LIKERT, "yes or no": YES_NO, "a grade": GRADES}
+    return next((scale for scale, words in named.items() if _word(text) in words), "a verdict")
 
 
 def holds_scores(column: Column) -> bool:
@@ -82,15 +96,15 @@ class NumberReader:
         mark = self._decimal_mark(column, what, spellings, dotted, numbers)
         unreadable = np.zeros(len(numbers), bool)
         figures = numbers.copy()
-        scales: dict[int, tuple[int, int]] = {}
+        scales: dict[int, str] = {}
         for at, text in spellings.items():
             number = _number(text, mark)
             if number is not None and text.endswith("%"):
-                scales[at] = (-1, 1)
+                scales[at] = "a percentage"
             elif number is not None:
                 figures[at] = number
             elif words and (number := score_word(text)) is not None:
-                scales[at] = (1, 5) if _word(text) in LIKERT else (0, 1) if _word(text) in YES_NO else (-2, 2)
+                scales[at] = _scale_of_word(text)
             numbers[at], unreadable[at] = np.nan if number is None else number, number is None
 
         def report(faulty: Bools, fault: str) -> None:
@@ -104,9 +118,30 @@ class NumberReader:
         if scales:
             off_scale = _off_scale(column.codes, np.where(infinite, np.nan, figures), scales, judges)
             report(off_scale, "is on another scale than the numbers beside it. Write them all in one way.")
+            self._check_one_scale(column, what, scales, judges)
         numbers[infinite] = np.nan
         result: Floats = numbers[column.codes]
         return result
+
+    def _check_one_scale(self, column: Column, what: str, scales: dict[int, str], judges: Ints | None) -> None:
+        """Refuses a judge whose words or percentages are of several kinds, since their numbers do not compare."""
+        if len(set(scales.values())) == 1:
+            return
+        kinds = np.full(len(column.texts), -1)
+        kinds[list(scales)] = [list(SCALES).index(scale) for scale in scales.values()]
+        rows = np.flatnonzero(kinds[column.codes] >= 0)
+        owners = np.zeros_like(rows) if judges is None else judges[rows]
+        _, firsts = np.unique(owners * len(SCALES) + kinds[column.codes[rows]], return_index=True)
+        for owner in np.unique(owners[firsts]):
+            examples = np.sort(rows[firsts[owners[firsts] == owner]])
+            if len(examples) > 1:
+                shown = (
+                    f"{quoted(column[row])} is {scales[int(column.codes[row])]} ({self.where(row)})"
+                    for row in examples.tolist()
+                )
+                self.findings.problems.append(
+                    f"One judge's {what}s are on different scales: {', '.join(shown)}. Write them all in one way."
+                )
 
     def _decimal_mark(
         self, column: Column, what: str, spellings: dict[int, str], dotted: Bools, numbers: Floats
@@ -139,10 +174,10 @@ class NumberReader:
         return ","
 
 
-def _off_scale(codes: Ints, figures: Floats, scales: dict[int, tuple[int, int]], judges: Ints | None) -> Bools:
+def _off_scale(codes: Ints, figures: Floats, scales: dict[int, str], judges: Ints | None) -> Bools:
     """The rows whose word or percentage stands on a scale that their judge's plain numbers do not fit."""
     low, high = np.full((2, len(figures)), np.nan)
-    low[list(scales)], high[list(scales)] = np.array(list(scales.values())).T
+    low[list(scales)], high[list(scales)] = np.array([SCALES[scale] for scale in scales.values()]).T
     judges = np.zeros_like(codes) if judges is None else judges
     least, most = np.full((2, judges.max() + 1), np.nan)
     np.fmin.at(least, judges, figures[codes])

@@ -35,7 +35,9 @@ def export(name: Annotated[str, Argument(metavar="NAME|DIR")], out: Out) -> None
 def create(
     folder: Annotated[Path, Argument(help="The benchmark folder to write.")],
     gold: Annotated[Path, Option(help="People's ratings, ranks, scores per response, battles or battle counts.")],
-    scores: Annotated[Path | None, Option(help="A score file, to take the instruction ids and systems from.")] = None,
+    scores: Annotated[
+        list[Path] | None, Option(help="A score file, to take the instruction ids and systems from. Repeatable.")
+    ] = None,
     responses: Annotated[
         Path | None, Option(help="A table of instruction_id, system, instruction and response.")
     ] = None,
@@ -51,6 +53,7 @@ def create(
         str | None, Option(help="The system that anchor judges compare with. Default: the middle one.")
     ] = None,
     column: options.Columns = None,
+    system: options.System = None,
     encoding: options.Encoding = None,
     criterion: Annotated[
         str | None, Option(metavar="TEXT", help="What people rated. A judge's prompt is told to rate the same.")
@@ -71,7 +74,8 @@ def create(
         gold,
         settings,
         vocabulary,
-        scores=scores,
+        scores=[*scores] if scores else None,
+        system=system,
         responses=responses,
         base=base,
         name=name,

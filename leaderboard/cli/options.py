@@ -21,7 +21,10 @@ Encoding = Annotated[
 ]
 System = Annotated[
     str | None,
-    Option(metavar="NAME", help="The system of a file that holds only one. Default: the file's name."),
+    Option(
+        metavar="NAME",
+        help="The system that a file does not name: its only one (default: the file's name), or its baseline.",
+    ),
 ]
 Declared = Annotated[str | None, Option(help="How the judge was asked; its scores are checked against that range.")]
 LowerIsBetter = Annotated[bool, Option("--lower-is-better", help="Flips the scale.")]

@@ -85,6 +85,7 @@ def submit(
     realization: options.Declared = None,
     lower_is_better: options.LowerIsBetter = False,
     column: options.Columns = None,
+    system: options.System = None,
     encoding: options.Encoding = None,
     model_id: ModelId = None,
     own_system: OwnSystem = None,
@@ -114,7 +115,7 @@ def submit(
         note=note,
     )
     fields |= {"benchmark": benchmark, "replaces": replaces, "realization": realization}
-    fields |= {"lower_is_better": lower_is_better, "column": column, "encoding": encoding}
+    fields |= {"lower_is_better": lower_is_better, "column": column, "encoding": encoding, "system": system}
     form = {field: value for field, value in fields.items() if value is not None}
     receipt = call(
         server, "POST", "submissions", token, send_hub_token, data=form, files={"file": ("scores", file.read_bytes())}

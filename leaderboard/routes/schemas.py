@@ -72,6 +72,7 @@ class FileForm(DetailChanges, frozen=True):
     realization: str | None = Field(default=None, max_length=120)
     lower_is_better: bool = False
     column: list[str] = Field(default=[], description="FIELD=HEADER, for a column that is not recognised.")
+    system: str | None = Field(default=None, max_length=120, description="The system that the file does not name.")
     encoding: str | None = Field(default=None, max_length=120, description="Such as cp1250. Default: detected.")
     replaces: str | None = Field(default=None, description="The id of your submission that this one replaces.")
 

@@ -65,10 +65,13 @@ def submission_routes(board: Board) -> APIRouter:
             lower_is_better=form.lower_is_better,
             encoding=form.encoding,
             vocabulary=Vocabulary.parse(form.column),
+            system=form.system,
         )
         changes = DetailChanges(**form.model_dump(include=set(DetailChanges.model_fields), exclude_none=True))
         with on_disk(form.file) as path:
-            request = RequestId.of(idempotency_key, actor, form.model_dump(exclude={"file"}), path)
+            # Stored keys were made without `system`, and must still match their requests.
+            given = form.model_dump(exclude={"file"} if form.system else {"file", "system"})
+            request = RequestId.of(idempotency_key, actor, given, path)
             propose = partial(propose_file, home, actor, form.benchmark, path, changes, options, replaces=form.replaces)
             return ReceiptBody(**dataclasses.asdict(accept(home, actor, request, propose)))
 

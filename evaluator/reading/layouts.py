@@ -1,0 +1,128 @@
+"""The flat tables that other tools write, given this project's columns and with their codes spelt out."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from evaluator.core.names import counted, quoted
+from evaluator.reading.columns import Fields, Vocabulary, is_index
+from evaluator.reading.released import BASELINE, BASELINE_SCORE
+from evaluator.reading.table import Column, Findings, Table
+from evaluator.reading.values import NumberReader, holds_scores
+from evaluator.stats.arrays import Bools, Floats
+
+FAILURE = -1  # in both AlpacaEval and MT-Bench
+ALPACA_EVAL_DRAW = "1.5"
+ALPACA_EVAL_FIELDS = {"score": "preference", "system": "generator_2", "judge": "annotator", "response": "output_2"}
+MT_BENCH_ERROR = "$ERROR$"
+# MT-Bench's [model, prompt], once pandas has made text of it.
+JUDGE_AND_PROMPT = re.compile(r"""[\[(]["']([^"']+)["'],? ["'][^"']+["'][\])]""")
+
+
+def in_own_layout(table: Table, vocabulary: Vocabulary) -> Table:
+    headers = set(table.headers)
+    if "preference" in headers and headers & {"generator_2", "output_2"}:
+        return _alpaca_eval(Fields(table, vocabulary))
+    if headers & {"judgment", "turn"} and (fields := Fields(table, vocabulary)).has("instruction_id", "score"):
+        return _mt_bench(fields)
+    return table
+
+
+def unnamed_labels(fields: Fields) -> str | None:
+    """The header of a column of names that pandas or R wrote as row labels. Numbers there only count the rows."""
+    headers = [header for header in fields.table.headers if is_index(header)]
+    named = [header for header in headers if not holds_scores(fields.table.column(header))]
+    return named[0] if len(named) == 1 else None
+
+
+def _alpaca_eval(fields: Fields) -> Table:
+    """`preference` runs from 1, for the baseline's output, to 2, for the system's."""
+    table = fields.table
+    if fields.header("score") not in (None, "preference"):
+        return table
+    given = table.column("preference")
+    numbers = _numbers(table, given)
+    draws, failed = numbers == 0, numbers == FAILURE
+    table.findings.add(
+        np.flatnonzero(((numbers < 1) | (numbers > 2)) & ~draws & ~failed),
+        lambda row: (
+            f"{table.where(row)}: the preference {quoted(given[row])} is not AlpacaEval's, from 1 to 2. "
+            "Correct it, or leave it blank."
+        ),
+    )
+    table.findings.notes.append(
+        "Read as AlpacaEval's annotations, where 1.5 and 0 are draws and the baseline scores 1.5."
+    )
+    _note_failures(table, failed)
+    table = table.with_column("preference", _replaced(_replaced(given, draws, ALPACA_EVAL_DRAW), failed, ""))
+    for field, header in ALPACA_EVAL_FIELDS.items():
+        if header in table.headers and not fields.has(field):
+            table = table.with_column(field, table.column(header))
+    if "generator_1" not in table.headers:
+        return table
+    baselines = table.column("generator_1")
+    levels = _converted(baselines, lambda name: ALPACA_EVAL_DRAW if name.strip() else "")
+    return table.with_column(BASELINE, baselines).with_column(BASELINE_SCORE, levels)
+
+
+def _mt_bench(fields: Fields) -> Table:
+    table = fields.table
+    if "judgment" in table.headers:
+        numbers = _numbers(table, fields["score"])
+        failed = numbers == FAILURE
+        # Beside ratings up to 10, it also stands for a reply without one. On a scale around 0, it is a score.
+        on_its_scale = (numbers > 2).any() and not (numbers[~failed] < 0).any()
+        if failed.any() and not on_its_scale:
+            failed &= table.column("judgment").map(lambda text: text.strip() == MT_BENCH_ERROR, bool)
+        if failed.any():
+            _note_failures(table, failed)
+            table = table.with_column(fields.header("score") or "", _replaced(fields["score"], failed, ""))
+    if "turn" in table.headers and fields.header("instruction_id") == "question_id":
+        table = _with_turns(table)
+        if header := fields.header("judge"):
+            table = table.with_column(header, _converted(table.column(header), _without_prompt))
+    return table
+
+
+def _with_turns(table: Table) -> Table:
+    """The first turn keeps its question's id, so that a benchmark of single turns still matches it."""
+    ids, turns = table.column("question_id"), _numbers(table, table.column("turn"))
+    later = turns > (0 if (turns == 0).any() else 1)
+    is_keyed_by_turn = "judgment" in table.headers or np.isin(ids.codes[later], ids.codes[~later]).any()
+    if not later.any() or not is_keyed_by_turn:
+        return table
+    texts = ids.map(str, object)
+    pairs = zip(texts[later], turns[later], strict=True)
+    texts[later] = [f"{text.strip()}-turn-{turn:g}" if text.strip() else "" for text, turn in pairs]
+    table.findings.notes.append("Each turn is an instruction of its own: a second turn's id is like '81-turn-2'.")
+    return table.with_column("question_id", Column.of(texts.tolist()))
+
+
+def _without_prompt(judge: str) -> str:
+    match = JUDGE_AND_PROMPT.fullmatch(judge[:500].strip())
+    return match[1] if match else judge
+
+
+def _note_failures(table: Table, failed: Bools) -> None:
+    if count := int(failed.sum()):
+        first = table.where(int(np.argmax(failed)))
+        table.findings.notes.append(
+            f"Left {counted(count, 'row')} unscored, where -1 marks a failure (first: {first})."
+        )
+
+
+def _numbers(table: Table, column: Column) -> Floats:
+    """NaN for what is no number. Whoever reads the scores reports that."""
+    return NumberReader(Findings(), table.where, table.semicolons).read(column, "score")
+
+
+def _replaced(column: Column, rows: Bools, text: str) -> Column:
+    texts = pa.concat_arrays([column.texts, pa.array([text])])
+    return Column(np.where(rows, len(column.texts), column.codes), texts)
+
+
+def _converted(column: Column, convert: Callable[[str], str]) -> Column:
+    converted = Column.of([convert(text) for text in column.distinct()])
+    return Column(converted.codes[column.codes], converted.texts)
