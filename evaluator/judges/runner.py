@@ -25,7 +25,19 @@ MAY_BE_THE_PROMPT = (Failure.REJECTED, Failure.TRANSIENT)
 
 
 class Runner:
-    def __init__(self, ask: Ask, store: RunFile, endpoint: Endpoint, watcher: Watcher, spent: int = 0) -> None:
+    """Without `check_replies`, it goes on however many replies give no score."""
+
+    def __init__(
+        self,
+        ask: Ask,
+        store: RunFile,
+        endpoint: Endpoint,
+        watcher: Watcher,
+        spent: int = 0,
+        *,
+        check_replies: bool = True,
+    ) -> None:
+        self._check_replies = check_replies
         self._ask, self._store, self._endpoint, self._watcher = ask, store, endpoint, watcher
         self._tokens = spent + store.usage().tokens
         self._done = self._total = self._consecutive_failures = 0
@@ -111,7 +123,8 @@ class Runner:
             fixed_by_waiting = proven or blocking[0].failure is Failure.QUOTA
             raise RunStoppedError(str(blocking[0]), failed=not fixed_by_waiting, fault=blocking[0].fault)
         # In a run that has worked, these calls may be the few that always fail; the rest of it will tell.
-        failure = None if self._stopped or (proven and not trial_only) else why_it_failed(tried, errors, proven=proven)
+        decides = self._check_replies and not self._stopped and (trial_only or not proven)
+        failure = why_it_failed(tried, errors, proven=proven) if decides else None
         if tried:
             trial = forecast(tried, pending, self._total - self._done, self._endpoint)
             self._watcher.on_trial(replace(trial, warnings=()) if failure else trial)
@@ -215,7 +228,7 @@ class Runner:
         self._concurrency = min(self._endpoint.concurrency, self._concurrency + 0.2)
         self._spend(reply.prompt_tokens + reply.completion_tokens)
         self._health.count(call.item, reply.cause, first_try=call.cell not in self._failed_before)
-        if reply.cause == Cause.SCORED or self._stopped:
+        if reply.cause == Cause.SCORED or self._stopped or not self._check_replies:
             return
         if not self._warned and (reason := self._health.too_few_replies()):
             self._store.record("warned_at", self._settings)

@@ -44,9 +44,8 @@ class Trial:
         lines = [f"Trial of {len(self.samples)} calls:"]
         lines += [f"  {read}  <-  {excerpt(raw)}" for raw, read in self.samples]
         cost = "" if self.cost is None else f", costing about {dollars(self.cost)}"
-        lines.append(
-            f"Still to do: {self.calls:,} calls, about {self.tokens:,} tokens and {duration(self.seconds)}{cost}."
-        )
+        tokens = f"{self.tokens:,} tokens and " if self.tokens else ""
+        lines.append(f"Still to do: {self.calls:,} calls, about {tokens}{duration(self.seconds)}{cost}.")
         return "\n".join([*lines, *self.warnings])
 
 
@@ -88,7 +87,7 @@ def forecast(tried: list[tuple[Call, Reply]], pending: list[Call], left: int, en
     asked = {call.cell for call, _ in tried}
     prompt_tokens = _prompt_tokens(paid, [size(call) for call in pending if call.cell not in asked])
     completion_tokens = left * sum(reply.completion_tokens for _, reply in paid) / len(paid)
-    warnings = [CURES[cause] for cause in {reply.cause for _, reply in tried} - {Cause.SCORED}]
+    warnings = [CURES[cause] for cause in {reply.cause for _, reply in tried} & CURES.keys()]
     if any(reply.cut for _, reply in tried):
         warnings.append(f"The server counts far fewer tokens than were sent. {MAY_CUT}")
     if (endpoint.input_price is None) != (endpoint.output_price is None) and endpoint.cost(

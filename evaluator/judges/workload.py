@@ -43,9 +43,7 @@ class BenchmarkWorkload:
         if realization not in known:
             raise InputError(f"{name} cannot be judged as {realization}. Choose {', '.join(known)}.")
         if not self.track.benchmark.has_texts:
-            raise InputError(
-                f"{name} holds no texts to show an endpoint. Create it with --responses, or submit a file."
-            )
+            raise InputError(f"{name} holds no texts to show a judge. Create it with --responses, or submit a file.")
 
     def prepare(self, realization: str) -> None:
         self.check(realization)

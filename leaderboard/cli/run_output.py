@@ -6,18 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from evaluator.api import measure_all
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
-from evaluator.core.files import write_durably
 from evaluator.core.names import counted
 from evaluator.core.scores import Scores, Usage
 from evaluator.judges.trial import dollars
 from evaluator.ranking.responses import Responses
-from leaderboard.cli.terminal import check_output, print_results, warn, write_table
-from leaderboard.views.table import spreadsheet_safe
-
-DELIMITERS = {".csv": ",", ".tsv": "\t"}
+from evaluator.report import measure_all
+from leaderboard.cli.terminal import check_output, print_results, warn, write_table, write_with_texts
 
 
 def run_file_for(out: Path, responses: Path | None) -> Path:
@@ -39,7 +35,7 @@ def finish(source: Track | Responses, scores: Scores, out: Path, *, as_json: boo
         print_results(source, measure_all(source, [scores], diagnose=False), as_json=as_json)
         return
     frame = source.to_frame(scores)
-    _write_with_texts(_with_usage(frame, usage), out)
+    write_with_texts(_with_usage(frame, usage), out)
     warn(f"Wrote {out}: {_spent(usage)}.")
     for note in scores.judge.notes:
         warn(note)
@@ -52,18 +48,10 @@ def _with_usage(frame: pd.DataFrame, usage: Usage) -> pd.DataFrame:
 
 
 def _spent(usage: Usage) -> str:
-    latency = f" of {usage.latency:.2f} s" if usage.latency else ""
+    latency = f" of {usage.latency:.2f} s" if (usage.latency or 0) >= 0.005 else ""
     tokens = f", {usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out" if usage.tokens else ""
     cost = "" if usage.cost is None else f", costing {dollars(usage.cost)}"
     return f"{usage.calls:,} calls{latency}{tokens}{cost}"
-
-
-def _write_with_texts(frame: pd.DataFrame, out: Path) -> None:
-    if delimiter := DELIMITERS.get(out.suffix.lower()):
-        # With this line ending, a text that holds a lone carriage return is quoted too.
-        write_durably(out, spreadsheet_safe(frame).to_csv(index=False, sep=delimiter, lineterminator="\r\n").encode())
-    else:
-        write_table(frame, out)
 
 
 def _summarise(frame: pd.DataFrame, out: Path, *, as_json: bool) -> None:

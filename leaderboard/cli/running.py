@@ -8,8 +8,11 @@ from typer import Option
 from evaluator.benchmarks.folder import About
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError, validated
+from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.judges.config import BatchConfig, JudgeConfig, RewardServer
+from evaluator.judges.function import FunctionConfig
+from evaluator.judges.function_file import FunctionFile
 from evaluator.judges.run import run_judge
 from evaluator.ranking.responses import Responses, read_responses
 from evaluator.reading.columns import Vocabulary
@@ -17,6 +20,7 @@ from evaluator.reading.encoding import open_text
 from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
 from leaderboard.cli import options
 from leaderboard.cli.batches import exchange_batches
+from leaderboard.cli.functions import run_function
 from leaderboard.cli.run_output import finish, run_file_for
 from leaderboard.cli.terminal import warn
 from leaderboard.cli.watched_runs import BaseUrl, MaxTokens, TokenBudget, resumable
@@ -33,6 +37,10 @@ def run(
         str | None, Option(help="numeric, likert, token_probs, reward or anchor; on pairs also vanilla or solve_first.")
     ] = None,
     base_url: BaseUrl = None,
+    function: Annotated[
+        str | None,
+        Option(metavar="FILE.py:NAME", help="Judges by NAME(instruction, response), which returns a number or None."),
+    ] = None,
     benchmark: Annotated[
         str | None,
         Option(metavar="NAME|DIR", help=f"A built-in benchmark, or a benchmark folder. Default: {DEFAULT_BENCHMARK}."),
@@ -50,7 +58,8 @@ def run(
         int | None, Option(help="A preview on this many instructions, which a full run reuses.")
     ] = None,
     concurrency: Annotated[
-        int | None, Option(help="Calls at once, or a local reward model's batch size. Default: 16.")
+        int | None,
+        Option(help="Calls at once, or a local reward model's batch size. Default: 16; for a plain function, 1."),
     ] = None,
     api_key_env: options.KeyVariable = None,
     trial: Annotated[bool, Option("--trial", help="Stops after the trial and its forecast.")] = False,
@@ -96,20 +105,32 @@ def run(
         raise InputError("--responses and --benchmark each say what to judge. Give only one of them.")
     if not responses:
         _refuse({"column": column, "criterion": criterion, "anchor": anchor}, "without --responses")
-    config = validated(BatchConfig if batched else JudgeConfig, given | for_models, options.flag)
-    source: Track | Responses
-    if responses:
+
+    def source_for(config: JudgeConfig) -> Track | Responses:
+        if not responses:
+            return open_track(benchmark or DEFAULT_BENCHMARK, EvaluatorSettings.load())
         _check_criterion(criterion, config)
-        source = _read_responses(responses, Vocabulary.parse(column or []), encoding, criterion, anchor)
+        return _read_responses(responses, Vocabulary.parse(column or []), encoding, criterion, anchor)
+
+    scores: Scores | None
+    if function:
+        unused = {"api_key_env": api_key_env, "batch_out": batch_out, "batch_in": batch_in}
+        _refuse(for_models | unused | {"criterion": criterion, "anchor": anchor}, "with --function")
+        file = FunctionFile(function)
+        declared = validated(FunctionConfig, given | {"model": model or file.label}, options.flag)
+        source = source_for(declared)
+        scores = run_function(source, file, declared, run_file_for(out, responses), trial_only=trial)
+    elif not model:
+        raise InputError("Name the judge: a --model with its --realization, or a --function.")
     else:
-        source = open_track(benchmark or DEFAULT_BENCHMARK, EvaluatorSettings.load())
-    key = options.key_from(api_key_env)
-    run_file = run_file_for(out, responses)
-    if batched:
-        scores = exchange_batches(source, config, run_file, batch_in or [], batch_out)
-    else:
-        with resumable() as watcher:
-            scores = run_judge(source, config, key, run_file, watcher, trial_only=trial)
+        config = validated(BatchConfig if batched else JudgeConfig, given | for_models, options.flag)
+        source, key = source_for(config), options.key_from(api_key_env)
+        run_file = run_file_for(out, responses)
+        if batched:
+            scores = exchange_batches(source, config, run_file, batch_in or [], batch_out)
+        else:
+            with resumable() as watcher:
+                scores = run_judge(source, config, key, run_file, watcher, trial_only=trial)
     if scores and not trial:
         finish(source, scores, out, as_json=as_json)
 

@@ -60,8 +60,11 @@ def judgeboard(*arguments, status=0, cwd=None, **settings):
     return _checked(subprocess.CompletedProcess(arguments, returncode, stdout.getvalue(), stderr.getvalue()), status)
 
 
-def judgeboard_process(*arguments, status=0, cwd=None, command=None, **settings):
-    """The same in a process of its own. `command=JUDGEBOARD` makes that a new interpreter."""
+def judgeboard_process(*arguments, status=0, cwd=None, command=None, traceback=False, **settings):
+    """The same in a process of its own. `command=JUDGEBOARD` makes that a new interpreter.
+
+    `traceback` allows one, from a user's own code.
+    """
     with tempfile.TemporaryDirectory() as folder:
         stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
         process = _launch(arguments, settings, command=command, cwd=cwd, stdout=stdout, stderr=stderr)
@@ -70,12 +73,12 @@ def judgeboard_process(*arguments, status=0, cwd=None, command=None, **settings)
         finally:
             process.kill()
         done = subprocess.CompletedProcess(arguments, process.returncode, stdout.read_text(), stderr.read_text())
-    return _checked(done, status)
+    return _checked(done, status, traceback)
 
 
-def _checked(done, status):
+def _checked(done, status, traceback=False):
     assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr, done.stderr
+    assert traceback or "Traceback" not in done.stderr, done.stderr
     return done
 
 
