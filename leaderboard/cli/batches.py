@@ -19,7 +19,12 @@ from leaderboard.cli.terminal import check_output, warn
 
 
 def exchange_batches(
-    source: Track | Workload, config: JudgeConfig, run_file: Path, results: list[Path], requests: Path | None
+    source: Track | Workload,
+    config: JudgeConfig,
+    run_file: Path,
+    results: list[Path],
+    requests: Path | None,
+    encoding: str | None,
 ) -> Scores | None:
     """The run's scores, once no call is left to do."""
     if requests:
@@ -29,7 +34,8 @@ def exchange_batches(
     with open_run(source, config, run_file) as run:
         batches = Batches(run)
         if results:
-            _report(batches.read(results))
+            notes: list[str] = []
+            _report(batches.read(results, encoding, notes), notes)
         if requests and (written := batches.write(requests)):
             warn(f"Wrote {counted(len(batches.pending()), 'call')} to {', '.join(map(str, written))}.")
             warn("When they are done, repeat the command with --batch-in RESULTS in place of --batch-out.")
@@ -40,7 +46,9 @@ def exchange_batches(
         return run.scores()
 
 
-def _report(replies: list[Reply]) -> None:
+def _report(replies: list[Reply], notes: list[str]) -> None:
+    for note in notes:
+        warn(note)
     warn(f"Read {counted(len(replies), 'new result')}.")
     for cause, count in Counter(reply.cause for reply in replies if reply.cause != Cause.SCORED).items():
         first = next(reply for reply in replies if reply.cause == cause)

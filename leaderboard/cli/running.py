@@ -127,7 +127,7 @@ def run(
         source, key = source_for(config), options.key_from(api_key_env)
         run_file = run_file_for(out, responses)
         if batched:
-            scores = exchange_batches(source, config, run_file, batch_in or [], batch_out)
+            scores = exchange_batches(source, config, run_file, batch_in or [], batch_out, encoding)
         else:
             with resumable() as watcher:
                 scores = run_judge(source, config, key, run_file, watcher, trial_only=trial)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from evaluator import create_benchmark, evaluate
-from tests.support.endpoint import stated_quality
+from evaluator.judges import batch
+from tests.support.endpoint import Seen, completion, stated_quality
 from tests.support.processes import judgeboard, run_command
 
 COLUMNS = ["instruction_id", "system", "instruction", "response"]
@@ -120,3 +121,36 @@ def test_bad_input_is_refused_before_any_call(judge, responses, flags, message):
     done = judge(responses, *flags, status=2)
     assert message in done.stderr
     assert done.calls == []
+
+
+def results_for(requests):
+    def result(request):
+        body = completion(stated_quality(Seen(request["url"], {}, request["body"])))
+        return json.dumps({"custom_id": request["custom_id"], "response": {"status_code": 200, "body": body}})
+
+    return "\n".join(result(json.loads(line)) for line in requests.read_text().splitlines())
+
+
+def test_a_batch_never_scores_a_response_that_has_changed_since(judge, tmp_path):
+    calls, results = tmp_path / "calls.jsonl", tmp_path / "results.jsonl"
+    judge(table(), "--batch-out", calls)
+    results.write_text(results_for(calls), encoding="utf-16")
+    edited = table().replace("Of quality 10.", "Of quality 77.")
+    done = judge(edited, "--batch-in", results, "--batch-out", calls)
+    assert "Left out 1 result" in done.stderr
+    assert "Wrote 1 call" in done.stderr
+    results.write_text(results_for(calls))
+    scores = judge(edited, "--batch-in", results).scores
+    assert scores["score"].tolist() == stated(scores)
+    assert (len(scores), judge.server.count) == (12, 0)
+
+
+@pytest.mark.parametrize("name", ["calls.jsonl", "calls-2.jsonl"])
+def test_a_batch_never_overwrites_results(judge, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(batch, "MAX_REQUESTS", 10)
+    judge(table(), "--batch-out", tmp_path / "calls.jsonl")
+    paid = (tmp_path / name).read_text() + results_for(tmp_path / name)
+    (tmp_path / name).write_text(paid)
+    done = judge(table(), "--batch-out", tmp_path / "calls.jsonl", status=2)
+    assert f"{name}, which holds more than requests" in done.stderr
+    assert (tmp_path / name).read_text() == paid
