@@ -44,11 +44,6 @@ def long_cells(fields: Fields, value: str, limits: EvaluatorSettings, known: Nam
                 f"{quoted(lacking[0])} has no column {quoted(header)}, as other files do. Give all the same headers."
             )
         return Cells(table.column(identifier), fields["system"], fields[value], np.arange(len(table)))
-    if is_battles(fields):
-        raise InputError(
-            "These are battles between two systems, which are read only as gold (benchmark create --gold). "
-            f"Give one {value} a row, under instruction_id, system and {value}."
-        )
     labels = [header for header in table.headers if is_index(header)]
     identifier = fields.header("instruction_id") or (labels[0] if labels else None)
     beside = {*labels, *map(fields.header, BESIDE_SYSTEMS)}
@@ -86,6 +81,11 @@ def is_battles(fields: Fields) -> bool:
 
 def _unmapped(fields: Fields, value: str, known: NameIndex | None) -> InputError:
     """Lists the columns, and suggests those whose contents fit a missing field."""
+    if is_battles(fields):
+        return InputError(
+            "These are battles between two systems, which are read only as gold (benchmark create --gold). "
+            f"Give one {value} a row, under instruction_id, system and {value}."
+        )
     table = fields.table
     advice = []
     used = {fields.header(field) for field in ("instruction_id", "system", value, "judge")}

@@ -127,7 +127,11 @@ class Fields:
         return column
 
     def check_choices(self) -> None:
-        self._vocabulary.check_choices(self.table.headers, self.table.findings.paths)
+        findings, records = self.table.findings, self._vocabulary.records
+        if records and not findings.has_records:
+            problem = f"There is no list of records at {quoted(records)}. Correct the path."
+            raise InputError(problem, *offer_paths(findings.paths))
+        self._vocabulary.check_choices(self.table.headers, findings.paths)
 
     @property
     def shown(self) -> str:

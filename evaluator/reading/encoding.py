@@ -14,7 +14,7 @@ UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "u
 # With cp1250 among these, a few French accents pass for Polish.
 CODE_PAGES = ("cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950")
 SAMPLE_BYTES = 16_000_000
-CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 
 

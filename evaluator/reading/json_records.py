@@ -65,6 +65,7 @@ def _records(stream: "_Stream", paths: Paths, findings: Findings) -> Iterator[tu
     first = list(itertools.islice(values, 2))
     if first and not findings.paths:
         findings.paths = paths.examples(first[0][1])
+    findings.has_records |= any(paths.finds_records(value) for _, value in first)
     if len(first) == 1 and not stream.is_array and (inner := _rows_of(first[0][1], paths, findings)) is not None:
         return (("record", number, record) for number, record in enumerate(inner, 1))
     everything = itertools.chain(first, values)
@@ -83,10 +84,7 @@ def _rows_of(document: object, paths: Paths, findings: Findings) -> list[Any] | 
         records = _unwrap(document)
     except InputError as error:
         raise InputError(*error.problems, *offer_paths(findings.paths)) from None
-    if records is None:
-        return None
-    shared = paths.outer_values(document)
-    return [shared | row if isinstance(row, dict) else row for record in records for row in paths.rows(record)]
+    return None if records is None else paths.under(document, records)
 
 
 def _unwrap(document: Record) -> list[Any] | None:

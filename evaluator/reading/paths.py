@@ -24,7 +24,7 @@ class Paths:
         self._vocabulary = vocabulary
         chosen = vocabulary.chosen.values()
         self._paths = {header: _dotted(header) for header in chosen if re.search(r"[.\[]", header)}
-        self.flat = [header for header in chosen if header not in self._paths]
+        self._flat = [header for header in chosen if header not in self._paths]
         self._records = _dotted(vocabulary.records) if vocabulary.records else None
 
     def rows(self, record: object) -> list[Any]:
@@ -33,27 +33,31 @@ class Paths:
             return [record]
         return self._expand(record, self._paths, self._records)
 
+    def finds_records(self, document: object) -> bool:
+        return self._records is not None and isinstance(_follow(document, self._records)[0], list | dict)
+
     def table_in(self, document: object) -> list[Any] | None:
         """The rows of a file that is one object, if the choices tell where they lie."""
         if not isinstance(document, dict):
             return None
-        if self._records and _follow(document, self._records)[0] is not MISSING:
+        if self.finds_records(document):
             return self.rows(document)
         ends = {path: _follow(document, path) for path in self._paths.values()}
         if any(rest for _, rest in ends.values()):
             return self.rows(document)
         wanted = [path for path, (value, _) in ends.items() if value is MISSING]
-        wanted += [header for header in self.flat if header not in document]
+        wanted += [header for header in self._flat if header not in document]
         holders = [path for path, value in _walk(document, into_lists=False) if wanted and _holds_all(value, wanted)]
         if len(holders) > 1:
             raise several_tables(holders)
         return self._expand(document, self._paths, holders[0]) if holders else None
 
-    def outer_values(self, document: Record) -> Record:
-        """The chosen values that a document gives once for all its rows."""
+    def under(self, document: Record, records: list[Any]) -> list[Any]:
+        """The rows of a document's records, with the chosen values that it gives once for them all."""
         ends = {header: _follow(document, path)[0] for header, path in self._paths.items()}
-        ends |= {header: document.get(header) for header in self.flat}
-        return {header: value for header, value in ends.items() if isinstance(value, str)}
+        ends |= {header: document.get(header) for header in self._flat}
+        outer = {header: value for header, value in ends.items() if isinstance(value, str)}
+        return _handed_down(outer, [row for record in records for row in self.rows(record)])
 
     def examples(self, record: object) -> list[str]:
         """Paths to nested values that could be an id, a system or a score, for a message."""
@@ -64,45 +68,52 @@ class Paths:
         return found or leaves[:12]
 
     def _expand(self, record: Record, paths: Mapping[str, str], records: str | None) -> list[Any]:
-        found: Record = {}
-        inner: dict[str, str] = {}
-        lists: dict[int, tuple[str, Any]] = {}
-        for header, path in paths.items():
-            value, rest = (record[header], "") if header in record else _follow(record, path)
-            if rest:
-                lists[id(value)] = (header, value)
-            if rest or value is MISSING:
-                inner[header] = rest or path
-            else:
-                found[header] = value
+        ends = {
+            header: (record[header], "") if header in record else _follow(record, path)
+            for header, path in paths.items()
+        }
+        found = {header: value for header, (value, rest) in ends.items() if not rest and value is not MISSING}
         table, deeper = _follow(record, records) if records else (MISSING, "")
-        if isinstance(table, list | dict):
-            lists[id(table)] = (records or "", table)
-        if not lists:
+        if not isinstance(table, list | dict) and (table := _only_list(ends)) is None:
             return [record | found]
-        if len(lists) > 1:
-            first, second, *_ = (quoted(path) for path, _ in lists.values())
-            raise InputError(f"{first} and {second} lead through different lists. Give one an index, as in list.0.key.")
-        ((_, table),) = lists.values()
+        # A path that does not lead through the table may start from each of its rows.
+        inner = {header: rest if rest and value is table else paths[header] for header, (value, rest) in ends.items()}
         if isinstance(table, dict):
             table = [{"": key} | row if isinstance(row, dict) else row for key, row in table.items()]
         rows = []
         for element in table:
             rows += self._expand(element, inner, deeper or None) if isinstance(element, dict) else [element]
-        shared = self._inherited(record, rows) | found
-        return [row | shared if isinstance(row, dict) else row for row in rows]
+        return _handed_down(self._inherited(record, rows) | found, rows)
 
     def _inherited(self, record: Record, rows: list[Any]) -> Record:
-        """What a record says for all the rows inside it, where they do not say it themselves."""
-        keys = {key for row in rows if isinstance(row, dict) for key in row}
+        """The ids and names that a record gives for the rows inside it, where they have none under any header."""
+        keys = _keys(rows)
         lacking = [field for field in INHERITED if not self._vocabulary.names(field, keys)]
 
         def is_wanted(key: str) -> bool:
-            return key in self.flat or any(self._vocabulary.names(field, [key]) for field in lacking)
+            return key in self._flat or any(self._vocabulary.names(field, [key]) for field in lacking)
 
-        return {
-            key: value for key, value in record.items() if isinstance(value, str) and key not in keys and is_wanted(key)
-        }
+        return {key: value for key, value in record.items() if isinstance(value, str) and is_wanted(key)}
+
+
+def _only_list(ends: Mapping[str, tuple[Any, str]]) -> Any:
+    """The list at which some paths stopped, or None."""
+    lists = {id(value): header for header, (value, rest) in ends.items() if rest}
+    if len(lists) > 1:
+        first, second, *_ = map(quoted, lists.values())
+        raise InputError(f"{first} and {second} lead through different lists. Give one an index, as in list.0.key.")
+    return next((value for value, rest in ends.values() if rest), None)
+
+
+def _keys(rows: list[Any]) -> set[str]:
+    return {key for row in rows if isinstance(row, dict) for key in row}
+
+
+def _handed_down(outer: Record, rows: list[Any]) -> list[Any]:
+    """A key that any row has is the rows' own, so an outer summary never fills a gap in it."""
+    keys = _keys(rows)
+    shared = {key: value for key, value in outer.items() if key not in keys}
+    return [row | shared if isinstance(row, dict) else row for row in rows]
 
 
 def several_tables(paths: list[str]) -> InputError:
@@ -121,7 +132,8 @@ def _follow(node: object, path: str) -> tuple[Any, str]:
     if isinstance(node, list):
         step, _, rest = path.partition(".")
         if not re.fullmatch(r"-?[0-9]{1,9}", step):
-            return node, path.removeprefix("*.")
+            has_records = any(isinstance(element, dict) for element in node)
+            return (node, path.removeprefix("*.")) if has_records else (MISSING, "")
         if not -len(node) <= int(step) < len(node):
             return MISSING, ""
         return _follow(node[int(step)], rest) if rest else (node[int(step)], "")

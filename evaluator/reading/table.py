@@ -45,6 +45,7 @@ class Findings:
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    has_records: bool = False  # whether a chosen path to the records led to any
     paths: list[str] = field(default_factory=list)  # into nested JSON, to offer when a column is not found
 
     def add(self, rows: Ints | Sequence[int], describe: Callable[[int], str]) -> None:
@@ -102,7 +103,7 @@ class Table:
     def __add__(self, other: "Table") -> "Table":
         mine, theirs = self.findings, other.findings
         notes = list(dict.fromkeys(mine.notes + theirs.notes))
-        return Table(self.parts + other.parts, Findings(mine.problems + theirs.problems, notes, mine.paths))
+        return Table(self.parts + other.parts, replace(mine, problems=mine.problems + theirs.problems, notes=notes))
 
     def with_parts(self, parts: Iterable[Part]) -> "Table":
         return Table(parts, self.findings)
