@@ -3,27 +3,33 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from evaluator.benchmarks.folder import About
 from evaluator.benchmarks.score_files import read_scores
 from evaluator.benchmarks.track import Track
-from evaluator.core.errors import validated
-from evaluator.core.results import Report, Result, with_standings
+from evaluator.core.errors import InputError, validated
 from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
+from evaluator.decisions.ranking import rank
+from evaluator.decisions.result import SystemRanking
+from evaluator.decisions.tables import read_judged, read_labels
+from evaluator.judges.function import score_with
+from evaluator.judges.function_calls import JudgeFunction
 from evaluator.ranking.create import create
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.files import TableSource
 from evaluator.reading.judges import ReadOptions
+from evaluator.report import Report, measure_all
 from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_public_tracks, open_track
 
 Data = pd.DataFrame | str | os.PathLike[str]
 
 
 def evaluate(
-    scores: Data,
+    scores: Data | JudgeFunction | Sequence[Data | JudgeFunction],
     benchmark: str | Path = DEFAULT_BENCHMARK,
     *,
     name: str | None = None,
@@ -33,7 +39,10 @@ def evaluate(
     encoding: str | None = None,
     system: str | None = None,
 ) -> Report:
-    """Measures every judge in a DataFrame or score file. Raises InputError with every problem that it has."""
+    """Measures every judge in a DataFrame or score file, a function of (instruction, response), or a list of those.
+
+    Raises InputError with every problem that the tables have.
+    """
     track = open_track(benchmark, EvaluatorSettings.load())
     options = ReadOptions(
         name=name,
@@ -43,8 +52,35 @@ def evaluate(
         vocabulary=Vocabulary(columns),
         system=system,
     )
-    judges = read_scores(track, [_source(scores)], options, lambda: open_public_tracks(track.settings))
-    return report_of(track, measure_all(track, judges, diagnose=False))
+    given = _listed(scores)
+    tables = [_source(each) for each in given if not callable(each)]
+    judges = read_scores(track, tables, options, lambda: open_public_tracks(track.settings)) if tables else []
+    judges += [_scores_of(each, track, options) for each in given if callable(each)]
+    results = measure_all(track, judges, diagnose=False)
+    return Report(track.name, track.signature(), track, tuple(judges), tuple(results))
+
+
+def rank_systems(
+    scores: Data | Sequence[Data],
+    human: Data | None = None,
+    *,
+    judge: str | None = None,
+    lower_is_better: bool = False,
+    columns: Mapping[str, str] | None = None,
+    human_columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+) -> SystemRanking:
+    """Ranks two or more systems by one judge's scores. `human` corrects it, with people's scores of a random sample.
+
+    `judge` chooses among several in the table.
+    """
+    settings = EvaluatorSettings.load()
+    options = ReadOptions(lower_is_better=lower_is_better, encoding=encoding, vocabulary=Vocabulary(columns))
+    judged = read_judged([_source(each) for each in _listed(scores)], settings, options, judge)
+    if human is None:
+        return rank(judged)
+    label_options = ReadOptions(encoding=encoding, vocabulary=Vocabulary(human_columns))
+    return rank(judged, read_labels(_source(human), judged, settings, label_options))
 
 
 def create_benchmark(
@@ -73,17 +109,19 @@ def create_benchmark(
     )
 
 
-def measure_all(track: Track, judges: Sequence[Scores], *, diagnose: bool) -> list[Result]:
-    results = [
-        track.measurer.measure(scores, diagnose=diagnose).model_copy(update={"id": f"judge-{number}"})
-        for number, scores in enumerate(judges, 1)
-    ]
-    return with_standings(results, track.metrics)
+def _scores_of(function: JudgeFunction, track: Track, options: ReadOptions) -> Scores:
+    if options.lower_is_better or options.realization:
+        raise InputError("lower_is_better and realization describe tables. Have the function return higher for better.")
+    return score_with(track, function, options.name)
 
 
-def report_of(track: Track, results: Sequence[Result]) -> Report:
-    return Report(track.name, track.signature(), track.metrics[0], tuple(results))
+def _listed(given: object) -> list[Any]:
+    if isinstance(given, list | tuple) and not given:
+        raise InputError("The list is empty. Give a DataFrame or a file's path.")
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _source(data: Data) -> TableSource:
+    if not isinstance(data, pd.DataFrame | str | os.PathLike):
+        raise InputError(f"Cannot read a {type(data).__name__}. Give a DataFrame or a file's path.")
     return data if isinstance(data, pd.DataFrame) else Path(data)

@@ -16,6 +16,14 @@ class Difference(Estimate, frozen=True):
     def of(cls, figure: Estimate) -> Self:
         return cls(**figure.model_dump(), verdict=verdict_of(figure.low, figure.high))
 
+    def in_words(self, first: str, second: str) -> str:
+        """The verdict on `first` minus `second`."""
+        if self.verdict == "unknown":
+            return "There is too little data for an interval."
+        if self.verdict == "unclear":
+            return "The data cannot tell these two apart."
+        return f"{first if self.verdict == 'gain' else second} is clearly ahead."
+
 
 class SettingEffect(Difference, frozen=True):
     """How far one realization or aggregation is ahead of another, over the models that have both."""

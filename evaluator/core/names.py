@@ -18,8 +18,11 @@ def clean(text: str) -> str:
 
 def fold(text: str) -> str:
     """The form in which two spellings of one name are equal."""
-    folded = unicodedata.normalize("NFKC", clean(text)).casefold()
-    return folded[1:] if folded.startswith(_MARKED_AS_TEXT) else folded
+    return unmarked(unicodedata.normalize("NFKC", clean(text)).casefold())
+
+
+def unmarked(text: str) -> str:
+    return text[1:] if text.startswith(_MARKED_AS_TEXT) else text
 
 
 def letters_and_digits(text: str) -> str:

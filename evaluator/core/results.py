@@ -1,7 +1,6 @@
-"""What evaluation gives: frozen results that carry their signature, ranked against each other in a report."""
+"""What evaluation gives: frozen results that carry their signature, ranked against each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -169,22 +168,3 @@ def results_frame(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
     types = dict.fromkeys(text, "str") | dict.fromkeys(("rank", "rank_best", "rank_worst"), "Int64")
     types |= dict.fromkeys(("ranked", "open_weights"), "boolean")
     return frame.astype({column: types.get(column, "float64") for column in frame.columns})
-
-
-@dataclass(frozen=True, eq=False)
-class Report:
-    """The judges of one benchmark, best first."""
-
-    benchmark: str
-    signature: str
-    _metric: str
-    _results: tuple[Result, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON report."""
-        judges = [result.to_dict(self._metric) for result in self._results]
-        return {"benchmark": self.benchmark, "signature": self.signature, "judges": judges}
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row per judge."""
-        return results_frame([result.to_row(self._metric) for result in self._results])

@@ -1,6 +1,7 @@
 """One judge's scores on one benchmark: what a file and an endpoint run both end in."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -8,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
 
 from evaluator.core import names
+from evaluator.core.errors import InputError
 from evaluator.stats.arrays import Floats, Ints
 
 
@@ -75,6 +77,21 @@ class Judge(BaseModel, frozen=True):
     @property
     def label(self) -> str:
         return f"{self.name} · {self.realization}" if self.realization else self.name
+
+    @property
+    def full_name(self) -> str:
+        """As it is typed in a command."""
+        return f"{self.name}:{self.realization}" if self.realization else self.name
+
+
+def named_judge(judges: Sequence[Judge], name: str) -> int:
+    """The position of a judge, by its name or, where one model has several realizations, by NAME:REALIZATION."""
+    full = names.NameIndex(judge.full_name for judge in judges)
+    bare = [at for at, judge in enumerate(judges) if names.fold(judge.name) == names.fold(name)]
+    if (at := full.find(name)) < 0 and len(bare) != 1:
+        nearest = names.quoted(full.nearest(name))
+        raise InputError(f"No single judge is called {names.quoted(name)}. The nearest is {nearest}.")
+    return at if at >= 0 else bare[0]
 
 
 @dataclass(frozen=True, eq=False)

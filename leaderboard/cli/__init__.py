@@ -1,14 +1,14 @@
 """The `judgeboard` command. Commands import the site and the Hub client only when they need them, as both are slow."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 from evaluator.core.errors import InputError
-from leaderboard.cli import benchmarks, evaluating, operating, pairs, panel, remote, running
+from leaderboard.cli import benchmarks, evaluating, operating, pairs, panel, ranking, remote, running
 from leaderboard.cli.terminal import warn
 from submissions.state.errors import UnavailableError
 
@@ -17,12 +17,24 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (operating.serve, evaluating.evaluate, running.run, remote.submit, remote.manage, panel.panel):
-    app.command()(command)
-app.add_typer(benchmarks.app, name="benchmark")
-app.add_typer(pairs.pairs_app, name="pairs")
-for chore in (operating.tick, operating.sync, operating.verify, operating.moderate, operating.deploy):
-    app.command(rich_help_panel="For operators")(chore)
+PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "To use a judge": (running.run, ranking.rank),
+    "To measure a judge": (evaluating.evaluate, panel.panel),
+    "To put a judge on a board": (remote.submit, remote.manage),
+    "To run a board": (
+        operating.serve,
+        operating.tick,
+        operating.sync,
+        operating.verify,
+        operating.moderate,
+        operating.deploy,
+    ),
+}
+for title, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=title)(command)
+app.add_typer(benchmarks.app, name="benchmark", rich_help_panel="To measure a judge")
+app.add_typer(pairs.pairs_app, name="pairs", rich_help_panel="To measure a judge")
 
 
 def _print_version(asked: bool) -> None:

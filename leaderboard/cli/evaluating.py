@@ -1,17 +1,21 @@
 """`evaluate`: measuring on one's own machine, storing nothing."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from evaluator.analysis.changes import changes
 from evaluator.analysis.cross_track import read_model_scores
-from evaluator.api import measure_all
 from evaluator.benchmarks.score_files import read_scores
+from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
+from evaluator.core.results import Result
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
+from evaluator.report import measure_all
 from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_public_tracks, open_track
 from leaderboard.cli import options
 from leaderboard.cli.terminal import check_output, print_results, warn
@@ -23,6 +27,9 @@ def evaluate(
     as_json: options.AsJson = False,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also writes every page as one offline file.")
+    ] = None,
+    against: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier version's scores, read alike, to compare with.")
     ] = None,
     name: Annotated[str | None, Option(help="The name of a file's only judge. Default: the file's.")] = None,
     realization: options.Declared = None,
@@ -55,9 +62,18 @@ def evaluate(
     )
     judges = read_scores(track, files, reading, lambda: open_public_tracks(track.settings))
     results = measure_all(track, judges, diagnose=report is not None)
-    print_results(track, results, as_json=as_json)
+    found = changes(results, _earlier(track, against, reading), track.metrics) if against else []
+    print_results(track, results, as_json=as_json, changes=found)
     if report:
         from leaderboard.views.report import html_report
 
         report.write_text(html_report(track, results, instance), encoding="utf-8")
         warn(f"Wrote {report}")
+
+
+def _earlier(track: Track, file: Path, reading: ReadOptions) -> list[Result]:
+    try:
+        judges = read_scores(track, [file], dataclasses.replace(reading, name=None, system=None))
+    except InputError as error:
+        raise InputError(*(f"--against {file.name}: {problem}" for problem in error.problems)) from None
+    return measure_all(track, judges, diagnose=False)

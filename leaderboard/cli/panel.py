@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from evaluator.api import measure_all
 from evaluator.benchmarks.score_files import read_scores
 from evaluator.core.comparisons import (
     NoPanelSearch,
@@ -13,12 +12,12 @@ from evaluator.core.comparisons import (
     PanelSearch,
 )
 from evaluator.core.errors import InputError
-from evaluator.core.names import NameIndex, quoted
 from evaluator.core.results import Estimate
-from evaluator.core.scores import Scores
+from evaluator.core.scores import named_judge
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
+from evaluator.report import measure_all
 from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_track
 from leaderboard.cli import options
 from leaderboard.cli.terminal import print_table
@@ -42,7 +41,8 @@ def panel(
     systems = track.systems_for_panels()
     found: Panel | PanelSearch | NoPanelSearch
     if judge:
-        found = systems.combine([_named(judges, name) for name in dict.fromkeys(judge)])
+        everyone = [scores.judge for scores in judges]
+        found = systems.combine([judges[named_judge(everyone, name)] for name in dict.fromkeys(judge)])
     else:
         found = systems.best_panel(measure_all(track, judges, diagnose=False))
     if isinstance(found, NoPanelSearch):
@@ -75,12 +75,3 @@ def _print_search(found: PanelSearch) -> None:
 def _figure(figure: Estimate, sign: str = "") -> str:
     bounds = "" if figure.low is None else f" ({figure.low:{sign}.3f} to {figure.high:{sign}.3f})"
     return f"{figure.value:{sign}.3f}{bounds}"
-
-
-def _named(judges: list[Scores], name: str) -> Scores:
-    """By its name or, where one model has several realizations, as NAME:REALIZATION."""
-    full = NameIndex(f"{scores.judge.name}:{scores.judge.realization or ''}".rstrip(":") for scores in judges)
-    bare = [scores for scores in judges if scores.judge.name.casefold() == name.casefold()]
-    if (at := full.find(name)) < 0 and len(bare) != 1:
-        raise InputError(f"No single judge is called {quoted(name)}. The nearest is {quoted(full.nearest(name))}.")
-    return judges[at] if at >= 0 else bare[0]

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -14,16 +15,21 @@ from rich.progress import Progress as Bars
 from rich.table import Table
 from rich.text import Text
 
-from evaluator.api import report_of
+from evaluator.analysis.changes import Change
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.files import write_durably
 from evaluator.core.results import Result
+from evaluator.core.scores import Judge
 from evaluator.judges.progress import Progress, Watcher
+from evaluator.report import headline_metrics, json_report, length_baseline, remarks_on
+from leaderboard.views.metrics import METRICS
+from leaderboard.views.table import spreadsheet_safe
 from leaderboard.views.tracks import PRESENTATIONS
 from submissions.dataset.entries import Entry
 
 TABLE_FORMATS = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def warn(message: str) -> None:
@@ -39,12 +45,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=None if sys.stdout.isatty() else 240).print(table)
 
 
-def print_results(track: Track, results: Sequence[Result], *, as_json: bool) -> None:
+def print_results(track: Track, results: Sequence[Result], *, as_json: bool, changes: Sequence[Change] = ()) -> None:
     if as_json:
-        print(json.dumps(report_of(track, results).to_dict(), indent=2))
+        against = {"against": [change.to_dict() for change in changes]} if changes else {}
+        print(json.dumps(json_report(track, results) | against, indent=2))
         return
     metric = track.metrics[0]
     entries = [Entry.of(result, track.name, "uploaded") for result in results]
+    if length := length_baseline(track):
+        named = length.model_copy(update={"judge": Judge(name="Length (baseline)")})
+        entries.append(Entry.of(named, track.name, "baseline"))
     wanted = [each for each in PRESENTATIONS[track.kind].columns(track, metric) if each.key != "origin"]
     wanted = [each for each in wanted if each.shown or each.key in (*track.metrics, "coverage")]
     columns = [column for column in wanted if any(column.cell(entry).text for entry in entries)]
@@ -55,17 +65,24 @@ def print_results(track: Track, results: Sequence[Result], *, as_json: bool) -> 
             yield f"{text} ({cell.aside})" if cell.aside else text
 
     print_table([column.title for column in columns], [list(shown(entry)) for entry in entries])
-    remarks: dict[str, list[str]] = {}
-    for result in results:
-        caveats = (f"* {caveat}" for caveat in result.caveats.values())
-        for remark in filter(None, (result.reason, *result.judge.notes, *result.notes, *caveats)):
-            remarks.setdefault(remark, []).append(result.judge.label)
-    print()
-    for remark, judges in remarks.items():
-        print(remark if len(judges) == len(results) or remark.startswith("*") else f"{', '.join(judges)}: {remark}")
+    caveats = dict.fromkeys(f"* {caveat}" for entry in entries for caveat in entry.caveats.values())
+    print("", *remarks_on(results), *caveats, sep="\n")
     if generator := track.manifest.generator:
         print(f"{generator['model']} wrote these responses, and solved {generator['accuracy']:.1%} of its attempts.")
+    _print_changes([change for change in changes if change.metric in headline_metrics(track)])
     print(f"Signature: {track.signature()}")
+
+
+def _print_changes(changes: Sequence[Change]) -> None:
+    for (judge, earlier, caveat), rows in groupby(changes, lambda each: (each.judge, each.earlier, each.caveat)):
+        print(f"{judge} minus {'its earlier version' if judge == earlier else earlier}, on the same resamples:")
+        for change in rows:
+            metric, lead = METRICS[change.metric], change.difference
+            figure = "" if lead is None else f"{lead.value:+{metric.form}}"
+            if lead and lead.low is not None:
+                figure += f" ({lead.low:+{metric.form}} to {lead.high:+{metric.form}})"
+            print(f"  {metric.name} {figure}".rstrip() + f". {change.summary}")
+        print(f"  {caveat}\n" if caveat else "")
 
 
 @contextmanager
@@ -109,3 +126,13 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     else:
         content = frame.to_csv(index=False, sep="\t" if suffix == ".tsv" else ",").encode()
     write_durably(path, content)
+
+
+def write_with_texts(frame: pd.DataFrame, path: Path) -> None:
+    """As `write_table`, for a table of people's texts that may be opened in a spreadsheet."""
+    if (delimiter := DELIMITERS.get(path.suffix.lower())) is None:
+        write_table(frame, path)
+        return
+    # With this line ending, a text that holds a lone carriage return is quoted too.
+    text = spreadsheet_safe(frame).to_csv(index=False, sep=delimiter, lineterminator="\r\n")
+    write_durably(path, text.encode())

@@ -18,11 +18,10 @@ def html_report(track: Track, results: Sequence[Result], instance: Sequence[Mode
     leaderboard = rank(track, [Entry.of(result, track.name, "uploaded", id=result.id) for result in results])
     page = Page(Benchmarks({track.name: track}, lambda _: leaderboard), track, View(), offline=True)
     page.table.columns = [column for column in page.table.columns if column.key != "origin"]
-    assets = {name: (STATIC / name).read_text(encoding="utf-8") for name in ("board.css", "plots.js")}
-    return render(
-        "report.html",
-        page=page,
-        instance=instance,
-        css=assets["board.css"],
-        scripts=[get_plotlyjs(), assets["plots.js"]],
-    )
+    return offline_page("report.html", page=page, instance=instance)
+
+
+def offline_page(template: str, **values: object) -> str:
+    """A template that extends offline.html, with the styles and scripts inside it."""
+    css, plots = ((STATIC / name).read_text(encoding="utf-8") for name in ("board.css", "plots.js"))
+    return render(template, css=css, scripts=[get_plotlyjs(), plots], **values)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from evaluator import InputError, create_benchmark, evaluate
-from evaluator.api import measure_all
 from evaluator.core.scores import Scores
+from evaluator.report import measure_all
 from tests.support import simulate
 from tests.support.processes import judgeboard
 

@@ -1,0 +1,66 @@
+"""Judges against earlier versions of themselves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from evaluator.analysis.comparisons import head_to_head
+from evaluator.core.comparisons import Difference
+from evaluator.core.errors import InputError
+from evaluator.core.names import fold, listed, quoted
+from evaluator.core.results import Result
+
+DIFFERENCE_COLUMNS = ("difference", "low", "high")
+NOT_THE_SAME_CASES = "One of them is partial, so they were not measured on the same cases."
+
+
+class Change(BaseModel, frozen=True):
+    """A judge's figure minus its earlier version's, on the same resamples."""
+
+    judge: str
+    earlier: str
+    metric: str
+    difference: Difference | None  # None where either has no such figure
+    summary: str
+    caveat: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = self.model_dump()
+        return fields | {"verdict": fields["difference"].pop("verdict") if self.difference else "unknown"}
+
+    def to_row(self) -> dict[str, Any]:
+        fields = self.to_dict()
+        figures = fields["difference"].values() if self.difference else (None, None, None)
+        return fields | dict(zip(DIFFERENCE_COLUMNS, figures, strict=True))
+
+
+def changes(results: Sequence[Result], earlier: Sequence[Result], metrics: Sequence[str]) -> list[Change]:
+    """Against the only earlier judge, or among several, against the one with the same name and realization."""
+    by_label = {fold(result.judge.label): result for result in earlier}
+    pairs = [
+        (result, earlier[0] if len(earlier) == 1 else by_label.get(fold(result.judge.label))) for result in results
+    ]
+    found = [_change(result, before, metric) for result, before in pairs if before for metric in metrics]
+    if not found:
+        shown = listed((quoted(result.judge.label) for result in earlier), len(earlier))
+        raise InputError(
+            f"The earlier scores hold several judges, and none has the name and realization of a new one: {shown}. "
+            "Give a file with one judge, or the same names."
+        )
+    return found
+
+
+def _change(result: Result, before: Result, metric: str) -> Change:
+    new, old = result.judge.label, before.judge.label
+    difference = head_to_head(result, before, metric)
+    sides = ("The new version", "The earlier version") if fold(new) == fold(old) else (new, old)
+    partial = any(each.coverage is not None and each.coverage < 0.9 for each in (result, before))
+    return Change(
+        judge=new,
+        earlier=old,
+        metric=metric,
+        difference=difference,
+        summary=difference.in_words(*sides) if difference else "One of them has no figure to compare.",
+        caveat=NOT_THE_SAME_CASES if partial else None,
+    )

@@ -1,0 +1,1 @@
+"""Ranks one's own systems by a judge's scores, with no benchmark."""

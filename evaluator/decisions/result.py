@@ -1,0 +1,100 @@
+"""What ranking one's own systems gives."""
+
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from evaluator.core.comparisons import Difference
+from evaluator.core.results import Estimate
+
+
+class RankedSystem(BaseModel, frozen=True):
+    name: str
+    score: Estimate
+    rank: int
+    rank_range: tuple[int, int]
+    scored: int  # responses that the judge scored
+    labelled: int  # those of them that people scored too
+
+
+class Gap(BaseModel, frozen=True):
+    """`first` is the one with the higher score."""
+
+    first: str
+    second: str
+    difference: Difference
+    more_labels: int | None = None  # for each of the two, to settle an open gap if it stays as it is
+
+    @property
+    def is_open(self) -> bool:
+        return self.difference.verdict != "gain"
+
+
+class Leaning(BaseModel, frozen=True):
+    """What the judge gives a system beyond the others, in its own points, for responses that people rate alike."""
+
+    system: str
+    points: float
+
+
+class Correction(BaseModel, frozen=True):
+    """What people's labels showed of the judge."""
+
+    judge_alone: tuple[RankedSystem, ...]
+    overturned: tuple[tuple[str, str], ...]  # winner and loser, where the judge alone clearly says the opposite
+    weight: float
+    pair_accuracy: Estimate | None
+    spearman: Estimate | None
+    leanings: tuple[Leaning, ...]
+    narrower_by: float  # the share by which the gaps' intervals are narrower than from the labels alone
+
+
+class SystemRanking(BaseModel, frozen=True):
+    """Systems, best first, and the gap between every two."""
+
+    judge: str
+    signature: str
+    systems: tuple[RankedSystem, ...]
+    gaps: tuple[Gap, ...]
+    correction: Correction | None
+    notes: tuple[str, ...]
+
+    @property
+    def corrected(self) -> bool:
+        return self.correction is not None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `judgeboard rank --json` prints."""
+        fields = self.model_dump(mode="json")
+        for gap in fields["gaps"]:
+            gap["verdict"] = gap["difference"].pop("verdict")
+        return {"corrected": self.corrected, **fields}
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per system. With labels, the `judge_` columns hold the judge's own view."""
+        frame = pd.DataFrame(map(_row, self.systems))
+        if self.correction is None:
+            return frame
+        alone = pd.DataFrame(map(_row, self.correction.judge_alone)).drop(columns=["scored", "labelled"])
+        return frame.join(alone.set_index("name").add_prefix("judge_"), on="name")
+
+    def __repr__(self) -> str:
+        view = "corrected by people's labels" if self.corrected else "the judge's view alone"
+        return f"Systems by {self.judge}, {view}\n{self.to_frame().to_string(index=False)}"
+
+    __str__ = __repr__
+
+
+def _row(system: RankedSystem) -> dict[str, object]:
+    return {
+        "name": system.name,
+        "rank": system.rank,
+        "rank_best": system.rank_range[0],
+        "rank_worst": system.rank_range[1],
+        "score": system.score.value,
+        "score_low": system.score.low,
+        "score_high": system.score.high,
+        "scored": system.scored,
+        "labelled": system.labelled,
+    }

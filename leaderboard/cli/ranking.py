@@ -1,0 +1,105 @@
+"""`rank`: from one judge's scores to a decision between one's own systems."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from rich.cells import cell_len
+from typer import Argument, Option
+
+from evaluator.core.errors import InputError
+from evaluator.core.names import counted
+from evaluator.core.settings import EvaluatorSettings
+from evaluator.decisions import ranking
+from evaluator.decisions.sheet import labelling_sheet
+from evaluator.decisions.tables import JudgedResponses, Labels, read_judged, read_labels
+from evaluator.reading.columns import Vocabulary
+from evaluator.reading.judges import ReadOptions
+from leaderboard.cli import options
+from leaderboard.cli.terminal import check_output, warn, write_with_texts
+from leaderboard.views.decision import Decision
+
+
+def rank(
+    files: Annotated[list[Path], Argument(help="One judge's scores of your systems.", show_default=False)],
+    human: Annotated[
+        Path | None, Option(metavar="LABELS", help="People's scores of a random sample, to correct the judge.")
+    ] = None,
+    as_json: options.AsJson = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also writes one offline page.")] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Writes a sheet to label, with N responses of each system.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Where the sheet goes.")] = None,
+    judge: Annotated[str | None, Option(metavar="NAME", help="The judge, if the files hold several.")] = None,
+    lower_is_better: options.LowerIsBetter = False,
+    column: options.Columns = None,
+    human_column: Annotated[
+        list[str] | None, Option(metavar="FIELD=HEADER", help="The same, for the labels. Repeatable.")
+    ] = None,
+    system: options.System = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Rank your own systems by a judge's scores."""
+    _check_outputs(sample, out, report, as_json=as_json)
+    settings = EvaluatorSettings.load()
+    reading = ReadOptions(
+        lower_is_better=lower_is_better, encoding=encoding, vocabulary=Vocabulary.parse(column or []), system=system
+    )
+    judged = read_judged(files, settings, reading, judge)
+    label_reading = ReadOptions(encoding=encoding, vocabulary=Vocabulary.parse(human_column or []))
+    labels = read_labels(human, judged, settings, label_reading) if human else None
+    if sample is not None and out:
+        _write_sheet(judged, sample, labels, out)
+        return
+    decision = Decision(ranking.rank(judged, labels))
+    if as_json:
+        print(json.dumps(decision.ranking.to_dict(), indent=2))
+    else:
+        _print(decision)
+    if report:
+        report.write_text(decision.html(), encoding="utf-8")
+        warn(f"Wrote {report}")
+
+
+def _check_outputs(sample: int | None, out: Path | None, report: Path | None, *, as_json: bool) -> None:
+    if (sample is None) != (out is None):
+        raise InputError("--sample and --out go together, as in --sample 30 --out labels.csv.")
+    if out and (report or as_json):
+        raise InputError("--sample writes a sheet, and no ranking. Drop --report and --json, or --sample.")
+    if out and out.is_file():
+        raise InputError(f"{out} already exists, and may hold labels. Choose another --out, or delete it first.")
+    if out:
+        check_output(out)
+    if report:
+        check_output(report, (".html",))
+
+
+def _write_sheet(judged: JudgedResponses, size: int, labels: Labels | None, out: Path) -> None:
+    sheet, notes = labelling_sheet(judged, size, labels)
+    write_with_texts(sheet, out)
+    blank = counted(int(sheet["score"].isna().sum()), "response")
+    print(f"Wrote {out}: {blank} to label, of {counted(len(judged.systems), 'system')}.", *notes, sep="\n")
+    print("Fill in the score column on one scale, where higher is better. Hide the system column from whoever labels.")
+    print(f"Then rank again, with --human {shlex.quote(str(out))} in place of --sample and --out.")
+
+
+def _print(decision: Decision) -> None:
+    print(decision.headline, decision.basis, "", sep="\n")
+    _print_columns(*decision.system_table())
+    _print_columns(*decision.gap_table())
+    print(*decision.findings(), *decision.ranking.notes, sep="\n")
+    if not decision.ranking.corrected:
+        print("To correct for it, add --sample 30 --out labels.csv, and have people fill in that sheet.")
+
+
+def _print_columns(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Plain padding, since laying out a table of every gap would take longer than reading the scores."""
+    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
+    lines = (
+        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in (headings, *rows)
+    )
+    print(*lines, "", sep="\n")

@@ -1,0 +1,147 @@
+"""A ranking of one's own systems in plain words, for the terminal and for a page that opens offline."""
+
+import math
+
+from evaluator.core.names import counted, listed
+from evaluator.core.results import Estimate
+from evaluator.decisions.result import Correction, Gap, RankedSystem, SystemRanking
+from leaderboard.plots.decision import behind_the_leader
+
+
+class Decision:
+    def __init__(self, ranking: SystemRanking) -> None:
+        self.ranking = ranking
+        self._decimals = _decimals_for(ranking.systems)
+
+    @property
+    def headline(self) -> str:
+        leader, *others = self.ranking.systems
+        rivals = [gap.second for gap in self.ranking.gaps[: len(others)] if gap.is_open]
+        if not rivals:
+            finding = f"{leader.name} is clearly ahead of {others[0].name if len(others) == 1 else 'all the others'}."
+        elif others[0].rank == 1:
+            finding = f"There is no single leader: the data cannot tell {leader.name} from {_names(rivals)}."
+        else:
+            finding = f"{leader.name} leads, but the data cannot tell it from {_names(rivals)}."
+        return finding if self.ranking.corrected else f"By the judge alone: {finding}"
+
+    @property
+    def basis(self) -> str:
+        systems = self.ranking.systems
+        scored = f"{self.ranking.judge} scored {_span([each.scored for each in systems])} responses of each system"
+        if not self.ranking.corrected:
+            return f"{scored}. Scores are its means."
+        labelled = _span([each.labelled for each in systems])
+        return f"{scored}, and people {labelled} of those. Scores are corrected by their labels, and on their scale."
+
+    def system_table(self) -> tuple[list[str], list[list[str]]]:
+        headings = ["Rank", "Could be", "System", "Score (95% interval)"]
+        rows = [
+            [str(each.rank), _span(list(each.rank_range)), each.name, _figure(each.score, self._decimals)]
+            for each in self.ranking.systems
+        ]
+        if correction := self.ranking.correction:
+            headings += ["Judge's own rank", "Judge's own score"]
+            alone = {each.name: each for each in correction.judge_alone}
+            decimals = _decimals_for(correction.judge_alone)
+            for row, system in zip(rows, self.ranking.systems, strict=True):
+                row += [str(alone[system.name].rank), _figure(alone[system.name].score, decimals)]
+        return headings, rows
+
+    def gap_table(self) -> tuple[list[str], list[list[str]]]:
+        rows = [
+            [gap.first, gap.second, _figure(gap.difference, self._decimals, "+"), _verdict(gap)]
+            for gap in self.ranking.gaps
+        ]
+        return ["First", "Second", "Gap (95% interval)", "Verdict"], rows
+
+    def findings(self) -> list[str]:
+        """What the labels showed of the judge."""
+        if (correction := self.ranking.correction) is None:
+            return []
+        sentences = (_agreement(correction), _leanings(correction), _overturned(correction), _saving(correction))
+        return [sentence for sentence in (*sentences, self._next_labels()) if sentence]
+
+    def _next_labels(self) -> str:
+        if not (open_gaps := [gap for gap in self.ranking.gaps if gap.is_open]):
+            return "Every gap is settled, so no more labels are needed."
+        gap = min(open_gaps, key=lambda gap: gap.more_labels or math.inf)
+        if gap.more_labels is None:
+            return "If the open gaps stay as they are, labelling every response would settle none of them."
+        return (
+            f"The open gap that is closest to being settled is between {gap.first} and {gap.second}. If it stays as it "
+            f"is, that takes about {counted(gap.more_labels, 'more label')} for each of the two."
+        )
+
+    def html(self) -> str:
+        from leaderboard.views.report import offline_page  # slow to load
+
+        return offline_page("decision.html", decision=self, plot=behind_the_leader(self.ranking))
+
+
+def _verdict(gap: Gap) -> str:
+    if not gap.is_open:
+        return f"{gap.first} is clearly ahead"
+    more = f"; about {counted(gap.more_labels, 'more label')} each may settle it" if gap.more_labels else ""
+    return f"Too close to call{more}"
+
+
+def _agreement(correction: Correction) -> str:
+    sentences = []
+    if (accuracy := correction.pair_accuracy) is not None:
+        bounds = "" if accuracy.low is None else f" ({accuracy.low:.0%} to {accuracy.high:.0%})"
+        sentences.append(
+            f"Of two responses that people scored differently, the judge prefers the same one {accuracy.value:.0%} of "
+            f"the time{bounds}, where chance is 50%."
+        )
+    if correction.spearman is not None:
+        sentences.append(f"Its rank correlation with people is {_figure(correction.spearman, 2)}.")
+    return " ".join(sentences) or "Agreement cannot be measured, since the labelled responses all score alike."
+
+
+def _leanings(correction: Correction) -> str:
+    decimals = _decimals_for(correction.judge_alone)
+    sides = []
+    for verb, sign in (("favours", 1), ("is hard on", -1)):
+        if found := [each for each in correction.leanings if sign * each.points > 0]:
+            sides.append(f"{verb} {_names([f'{each.system} ({each.points:+.{decimals}f})' for each in found])}")
+    if not sides:
+        return "" if correction.overturned else "The labels do not show that the judge favours any system."
+    return f"The judge {', and '.join(sides)}: in its own points, for responses that people rate alike."
+
+
+def _overturned(correction: Correction) -> str:
+    pairs = [f"{loser} over {winner}" for winner, loser in correction.overturned]
+    return f"The judge clearly favours {_names(pairs)}, where people's labels show the opposite." if pairs else ""
+
+
+def _saving(correction: Correction) -> str:
+    if correction.weight == 0:
+        return (
+            "The judge's scores do not rise with people's, so it saved nothing: the result rests on the labels alone."
+        )
+    if (saved := correction.narrower_by) < 0.005:
+        return "The judge saved nothing: the labels alone give intervals that are as narrow."
+    return f"With the judge, the gaps' intervals are {saved:.0%} narrower than from the labels alone."
+
+
+def _decimals_for(systems: tuple[RankedSystem, ...]) -> int:
+    """Enough to give the widest interval two digits, on any scale."""
+    width = max((each.score.high or 0) - (each.score.low or 0) for each in systems)
+    return min(max(1 - math.floor(math.log10(width)), 1), 12) if width > 1e-12 else 2
+
+
+def _figure(figure: Estimate, decimals: int, sign: str = "") -> str:
+    form = f"{sign}.{decimals}f"
+    bounds = "" if figure.low is None else f" ({figure.low:{form}} to {figure.high:{form}})"
+    return f"{figure.value:{form}}{bounds}"
+
+
+def _span(numbers: list[int]) -> str:
+    return f"{min(numbers):,}" if min(numbers) == max(numbers) else f"{min(numbers):,} to {max(numbers):,}"
+
+
+def _names(names: list[str]) -> str:
+    if 1 < len(names) <= 6:
+        return f"{', '.join(names[:-1])} and {names[-1]}"
+    return listed(names, len(names), most=5)
