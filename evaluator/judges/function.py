@@ -103,7 +103,8 @@ def score_with(track: Track, function: JudgeFunction, name: str | None = None) -
     name = name or str(getattr(function, "__name__", type(function).__name__)).strip("<>")[:MAX_NAME_LENGTH]
     check_signature(function, name)
     config = validated(FunctionConfig, {"model": name}, lambda _: "name")
-    judge = FunctionJudge(function, config, lambda fault: warnings.warn(fault, stacklevel=1))
+    # Not warnings.warn, which would stay silent on a second run with the same error.
+    judge = FunctionJudge(function, config, lambda fault: warnings.warn_explicit(fault, UserWarning, "<judge>", 0))
 
     @contextmanager
     def in_memory() -> Iterator[RunFile]:

@@ -57,7 +57,7 @@ class FunctionFile:
         @contextmanager
         def open_store() -> Iterator[RunFile]:
             with RunFile.exclusive(run_file) as store:
-                store.begin({"function": self.name, "realization": realization} | workload.identity(realization))
+                store.begin({"function": self.label, "realization": realization} | workload.identity(realization))
                 self._check_code(store)
                 yield store
 
@@ -93,7 +93,10 @@ class FunctionFile:
         # Modules that an earlier call imported are not loaded yet. One that is gone cannot be imported again.
         paths = {file: self.path.parent / file for file in earlier}
         now = {file: _digest(path.read_bytes()) for file, path in paths.items() if path.is_file()} | loaded
-        if changed := sorted(file for file in now if now[file] != earlier.get(file)):
+        edited = [file for file in now if file in earlier and now[file] != earlier[file]]
+        # Some packages write the same module to a new temporary folder on each start.
+        added = [file for file in now if file not in earlier and now[file] not in earlier.values()]
+        if changed := sorted(edited + added):
             if store.any_scored():
                 raise InputError(
                     f"The code has changed since {store.path.name} was scored: {listed(changed, len(changed))}. "

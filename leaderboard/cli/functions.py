@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 
 from evaluator.benchmarks.track import Track
@@ -21,7 +21,8 @@ STDOUT, STDERR = 1, 2
 def run_function(
     source: Track | Workload, file: FunctionFile, config: FunctionConfig, run_file: Path, *, trial_only: bool
 ) -> Scores:
-    with _printing_to_stderr():
+    run_file = run_file.absolute()  # the function's code may change the working folder
+    with chdir(Path.cwd()), _printing_to_stderr():
         judge = FunctionJudge(file.load(), config, on_fault=warn)
         with resumable() as watcher:
             scores = file.run(judge, workload_of(source), run_file, watcher, trial_only=trial_only)

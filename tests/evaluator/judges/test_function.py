@@ -145,6 +145,13 @@ def test_changed_code_never_reuses_scores(command, tmp_path, changed):
     assert len(calls_in(tmp_path)) == 3 * 8
 
 
+def test_a_wrapper_and_the_function_that_it_wraps_share_no_scores(command, tmp_path):
+    (tmp_path / "inner.py").write_text("def score(instruction, response): return len(response)")
+    code = "import inner\ndef score(*texts): return -inner.score(*texts)"
+    judgeboard_process(*command(code))
+    assert "another function" in judgeboard_process(*command(code, name="inner.py:score"), status=2).stderr
+
+
 def test_prints_leave_the_json_whole_and_threads_are_used_when_asked_for(command):
     code = f"""
         import os, threading
