@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from evaluator.core.names import counted, quoted
+from evaluator.core.names import clean, counted, letters_and_digits, quoted
 from evaluator.reading.columns import Fields, Vocabulary, is_index
 from evaluator.reading.released import BASELINE, BASELINE_SCORE
 from evaluator.reading.table import Column, Findings, Table
@@ -22,11 +22,14 @@ JUDGE_AND_PROMPT = re.compile(r"""[\[(]["']([^"']+)["'],? ["'][^"']+["'][\])]"""
 
 
 def in_own_layout(table: Table, vocabulary: Vocabulary) -> Table:
-    headers = set(table.headers)
-    if "preference" in headers and headers & {"generator_2", "output_2"}:
+    if _header(table, "preference") and (_header(table, "generator_2") or _header(table, "output_2")):
         return _alpaca_eval(Fields(table, vocabulary))
-    if headers & {"judgment", "turn"} and (fields := Fields(table, vocabulary)).has("instruction_id", "score"):
-        return _mt_bench(fields)
+    if judgment := _header(table, "judgment"):
+        table = _without_failures(Fields(table, vocabulary), judgment)
+    if (turn := _header(table, "turn")) and (question := _header(table, "question_id")):
+        table = _with_turns(table, question, turn)
+        if judge := _header(table, "judge"):
+            table = table.with_column(judge, _converted(table.column(judge), _without_prompt))
     return table
 
 
@@ -37,12 +40,19 @@ def unnamed_labels(fields: Fields) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
+def _header(table: Table, name: str) -> str:
+    """A header as the table spells it, or "" if it has none such."""
+    key = letters_and_digits(name)
+    return next((header for header in table.headers if letters_and_digits(header) == key), "")
+
+
 def _alpaca_eval(fields: Fields) -> Table:
     """`preference` runs from 1, for the baseline's output, to 2, for the system's."""
     table = fields.table
-    if fields.header("score") not in (None, "preference"):
+    preference = _header(table, "preference")
+    if fields.header("score") not in (None, preference):
         return table
-    given = table.column("preference")
+    given = table.column(preference)
     numbers = _numbers(table, given)
     draws, failed = numbers == 0, numbers == FAILURE
     table.findings.add(
@@ -56,52 +66,50 @@ def _alpaca_eval(fields: Fields) -> Table:
         "Read as AlpacaEval's annotations, where 1.5 and 0 are draws and the baseline scores 1.5."
     )
     _note_failures(table, failed)
-    table = table.with_column("preference", _replaced(_replaced(given, draws, ALPACA_EVAL_DRAW), failed, ""))
-    for field, header in ALPACA_EVAL_FIELDS.items():
-        if header in table.headers and not fields.has(field):
+    table = table.with_column(preference, _replaced(_replaced(given, draws, ALPACA_EVAL_DRAW), failed, ""))
+    for field, name in ALPACA_EVAL_FIELDS.items():
+        if (header := _header(table, name)) and not fields.has(field):
             table = table.with_column(field, table.column(header))
-    if "generator_1" not in table.headers:
+    if not (header := _header(table, "generator_1")):
         return table
-    baselines = table.column("generator_1")
+    baselines = table.column(header)
     levels = _converted(baselines, lambda name: ALPACA_EVAL_DRAW if name.strip() else "")
     return table.with_column(BASELINE, baselines).with_column(BASELINE_SCORE, levels)
 
 
-def _mt_bench(fields: Fields) -> Table:
+def _without_failures(fields: Fields, judgment: str) -> Table:
+    """MT-Bench scores -1 where a call failed, or the reply held no rating."""
     table = fields.table
-    if "judgment" in table.headers:
-        numbers = _numbers(table, fields["score"])
-        failed = numbers == FAILURE
-        # Beside ratings up to 10, it also stands for a reply without one. On a scale around 0, it is a score.
-        on_its_scale = (numbers > 2).any() and not (numbers[~failed] < 0).any()
-        if failed.any() and not on_its_scale:
-            failed &= table.column("judgment").map(lambda text: text.strip() == MT_BENCH_ERROR, bool)
-        if failed.any():
-            _note_failures(table, failed)
-            table = table.with_column(fields.header("score") or "", _replaced(fields["score"], failed, ""))
-    if "turn" in table.headers and fields.header("instruction_id") == "question_id":
-        table = _with_turns(table)
-        if header := fields.header("judge"):
-            table = table.with_column(header, _converted(table.column(header), _without_prompt))
-    return table
+    if (header := fields.header("score")) is None:
+        return table
+    numbers = _numbers(table, fields["score"])
+    failed = numbers == FAILURE
+    # On a scale around 0 it is a score, unless the reply shows the failure.
+    is_mt_benchs_scale = (numbers > 2).any() and not (numbers[~failed] < 0).any()
+    if failed.any() and not is_mt_benchs_scale:
+        failed &= table.column(judgment).map(lambda text: text.strip().upper() == MT_BENCH_ERROR, bool)
+    if not failed.any():
+        return table
+    _note_failures(table, failed)
+    return table.with_column(header, _replaced(fields["score"], failed, ""))
 
 
-def _with_turns(table: Table) -> Table:
+def _with_turns(table: Table, question: str, turn: str) -> Table:
     """The first turn keeps its question's id, so that a benchmark of single turns still matches it."""
-    ids, turns = table.column("question_id"), _numbers(table, table.column("turn"))
+    ids, turns = table.column(question), _numbers(table, table.column(turn))
     later = turns > (0 if (turns == 0).any() else 1)
-    is_keyed_by_turn = "judgment" in table.headers or np.isin(ids.codes[later], ids.codes[~later]).any()
+    is_keyed_by_turn = _header(table, "judgment") or np.isin(ids.codes[later], ids.codes[~later]).any()
     if not later.any() or not is_keyed_by_turn:
         return table
     texts = ids.map(str, object)
     pairs = zip(texts[later], turns[later], strict=True)
-    texts[later] = [f"{text.strip()}-turn-{turn:g}" if text.strip() else "" for text, turn in pairs]
+    texts[later] = [f"{text.strip()}-turn-{number:g}" if text.strip() else "" for text, number in pairs]
     table.findings.notes.append("Each turn is an instruction of its own: a second turn's id is like '81-turn-2'.")
-    return table.with_column("question_id", Column.of(texts.tolist()))
+    return table.with_column(question, Column.of(texts.tolist()))
 
 
 def _without_prompt(judge: str) -> str:
-    match = JUDGE_AND_PROMPT.fullmatch(judge[:500].strip())
+    match = JUDGE_AND_PROMPT.fullmatch(clean(judge[:500]))
     return match[1] if match else judge
 
 

@@ -9,6 +9,7 @@ Record = dict[str, Any]
 ARENA_HARD_ANCHOR = "gpt-4-0314"
 # Beside a judgment against a baseline: its name, if that is given, and the score that it stands for.
 BASELINE, BASELINE_SCORE = "(baseline)", "(baseline's score)"
+TELLING_KEYS = frozenset(("games", "judgments", "category_tag", "messages", "choices"))  # each format has one
 JUDGEBENCH_METHODS = {"reward_model": "reward", "vertext_ai_gen_ai_evaluation": "vertex_ai"}
 
 
@@ -40,6 +41,10 @@ class Flattener:
         self._judge: str | None = None
 
     def rows(self, record: Record) -> list[Record]:
+        if isinstance(record.get("judge"), list) and "question_id" in record:
+            record = record | {"judge": mt_bench_judge(record["judge"])}
+        if TELLING_KEYS.isdisjoint(record):
+            return [record]
         if _is_arena_hard_judgment(record):
             return [_arena_hard_judgment(record)]
         if _is_judgebench_output(record):
@@ -48,8 +53,6 @@ class Flattener:
             return [_arena_battle(record)]
         if _is_answer(record):
             return [_arena_hard_answer(record)]
-        if isinstance(record.get("judge"), list) and "question_id" in record:
-            return [record | {"judge": mt_bench_judge(record["judge"])}]
         return [record]
 
     def _judgebench_output(self, record: Record) -> list[Record]:

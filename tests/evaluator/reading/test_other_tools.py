@@ -45,7 +45,7 @@ def annotations(system, preferences, baseline="delta-tiny"):
 @pytest.mark.parametrize("file", ["two-turns.jsonl", "failure-code.jsonl", "draw-is-zero.json"])
 def test_codes_and_turns_are_read_from_json_a_dataframe_and_a_csv(tiny, tmp_path, file):
     frame = pd.read_json(TOOLS / file, lines=file.endswith("l"))
-    frame.to_csv(tmp_path / "saved.csv")
+    frame.rename(columns=lambda header: header.replace("_", " ").title()).to_csv(tmp_path / "saved.csv")
     scores = only_judge(tiny, TOOLS / file)
     for twin in (frame, tmp_path / "saved.csv"):
         np.testing.assert_array_equal(only_judge(tiny, twin).values, scores.values)
