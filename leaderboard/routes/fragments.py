@@ -9,9 +9,6 @@ from plotly.offline import get_plotlyjs
 from starlette.concurrency import run_in_threadpool
 
 from evaluator.analysis.cross_track import read_model_scores
-from evaluator.core.comparisons import (
-    Panel,
-)
 from evaluator.core.errors import DownloadError, InputError
 from leaderboard.routes.caching import HTML, Cache, Prepared
 from leaderboard.routes.reading import find_judge
@@ -19,6 +16,7 @@ from leaderboard.routes.schemas import SubmissionStatus
 from leaderboard.routes.submitting import on_disk
 from leaderboard.views.overview import Overview
 from leaderboard.views.page import Benchmarks, Page
+from leaderboard.views.panels import OwnPanel, own_panel
 from leaderboard.views.render import render
 from leaderboard.views.view import View
 from submissions.board import Board
@@ -26,7 +24,6 @@ from submissions.state.errors import UnavailableError
 from submissions.state.transitions import UNFINISHED
 
 NEWEST = 200
-OwnPanel = Panel | str | None  # the panel, or why there is none
 
 
 def fragment_routes(board: Board, cache: Cache) -> APIRouter:
@@ -54,20 +51,8 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
         except InputError as error:
             return render("error.html", message=str(error))
 
-    def own_panel(page: Page) -> OwnPanel:
-        if page.view.view != "panel" or page.view.judge:
-            return None
-        members = [
-            entry for member in dict.fromkeys(page.view.members) if (entry := page.find(member)) and not entry.reported
-        ]
-        if len(members) < 2:
-            return None
-        try:
-            return page.track.systems_for_panels().combine([board.dataset.scores(entry) for entry in members])
-        except DownloadError:
-            raise
-        except InputError as error:
-            return str(error)
+    def measured_panel(page: Page) -> OwnPanel:
+        return own_panel(page, board.dataset.scores)
 
     @router.get("/board")
     async def leaderboard(request: Request) -> Response:
@@ -85,7 +70,7 @@ def fragment_routes(board: Board, cache: Cache) -> APIRouter:
         )
         key = (state, *shared.values(), request.scope["query_string"])
         try:
-            return await cache.respond(request, key, lambda: Prepared(or_error(lambda: draw(own_panel)), HTML))
+            return await cache.respond(request, key, lambda: Prepared(or_error(lambda: draw(measured_panel)), HTML))
         except (DownloadError, UnavailableError) as error:
             # A panel's scores may well be there on the next try, so this page is never kept.
             refusal = str(error)
