@@ -70,9 +70,12 @@ def _records(stream: "_Stream", paths: Paths, findings: Findings) -> Iterator[tu
         return (("record", number, record) for number, record in enumerate(inner, 1))
     everything = itertools.chain(first, values)
     if len(first) == 2 and first[0][0] == first[1][0]:  # all on one line, where line numbers would not help
-        numbered = enumerate(everything, 1)
-        return (("record", number, row) for number, (_, record) in numbered for row in paths.rows(record))
-    return (("line", line, row) for line, record in everything for row in paths.rows(record))
+        records = (("record", number, record) for number, (_, record) in enumerate(everything, 1))
+    else:
+        records = (("line", line, record) for line, record in everything)
+    if not paths.are_nested:  # the usual case, in which a large file should not pay for them
+        return records
+    return ((unit, place, row) for unit, place, record in records for row in paths.rows(record))
 
 
 def _rows_of(document: object, paths: Paths, findings: Findings) -> list[Any] | None:

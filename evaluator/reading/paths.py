@@ -26,10 +26,11 @@ class Paths:
         self._paths = {header: _dotted(header) for header in chosen if re.search(r"[.\[]", header)}
         self._flat = [header for header in chosen if header not in self._paths]
         self._records = _dotted(vocabulary.records) if vocabulary.records else None
+        self.are_nested = bool(self._paths or self._records)
 
     def rows(self, record: object) -> list[Any]:
         """The record with a key for each path that leads somewhere, or the records that the paths lead into."""
-        if not (self._paths or self._records) or not isinstance(record, dict):
+        if not self.are_nested or not isinstance(record, dict):
             return [record]
         return self._expand(record, self._paths, self._records)
 
