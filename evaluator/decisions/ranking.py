@@ -9,7 +9,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.names import counted, listed, quoted
 from evaluator.core.results import METHOD_VERSION, Estimate, estimate, verdict_of
 from evaluator.decisions.result import Correction, Gap, Leaning, RankedSystem, SystemRanking
-from evaluator.decisions.tables import JudgedResponses, Labels
+from evaluator.decisions.tables import HumanScores, JudgedResponses
 from evaluator.stats import aggregation, agreement, prediction_powered, resampling
 from evaluator.stats.arrays import Floats
 from evaluator.stats.prediction_powered import Means
@@ -27,7 +27,7 @@ MUST_BE_RANDOM = (
 )
 
 
-def rank(judged: JudgedResponses, labels: Labels | None = None) -> SystemRanking:
+def rank(judged: JudgedResponses, labels: HumanScores | None = None) -> SystemRanking:
     check_rankable(judged)
     alone = Means.of(judged.values)
     notes = [*judged.judge.notes, *_coverage_notes(judged)]
@@ -66,7 +66,7 @@ def _require(systems: list[str], values: Floats, fewest: int, noun: str, cure: s
         raise InputError(f"{shown}. {cure}", *notes)
 
 
-def _usable_labels(judged: JudgedResponses, labels: Labels) -> Floats:
+def _usable_labels(judged: JudgedResponses, labels: HumanScores) -> Floats:
     human = np.where(np.isnan(judged.values), np.nan, labels.values)
     cure = (
         f"A correction needs {MIN_LABELS} or more for each system, on responses that the judge scored. "
@@ -93,7 +93,7 @@ def _coverage_notes(judged: JudgedResponses) -> list[str]:
     return notes
 
 
-def _label_notes(judged: JudgedResponses, labels: Labels, human: Floats) -> list[str]:
+def _label_notes(judged: JudgedResponses, labels: HumanScores, human: Floats) -> list[str]:
     labelled = ~np.isnan(human)
     notes = []
     if unused := int(np.sum(~np.isnan(labels.values) & ~labelled)):

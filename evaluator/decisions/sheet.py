@@ -8,13 +8,15 @@ import pandas as pd
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted
 from evaluator.decisions.ranking import MIN_LABELS, check_rankable
-from evaluator.decisions.tables import JudgedResponses, Labels
+from evaluator.decisions.tables import HumanScores, JudgedResponses
 from evaluator.stats.resampling import SEED
 
 TEXT_FIELDS = ("instruction", "response")
 
 
-def labelling_sheet(judged: JudgedResponses, size: int, labels: Labels | None = None) -> tuple[pd.DataFrame, list[str]]:
+def labelling_sheet(
+    judged: JudgedResponses, size: int, labels: HumanScores | None = None
+) -> tuple[pd.DataFrame, list[str]]:
     """`size` responses of each system, shuffled, and notes on them. Scores already in `labels` are filled in.
 
     All systems follow one seeded order of the instructions, so they pair up, and a larger sheet holds a smaller one.

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from evaluator.core.errors import InputError
-from evaluator.core.names import NameIndex, counted, fold, letters_and_digits, listed, quoted, unmarked
+from evaluator.core.names import NameIndex, counted, letters_and_digits, listed, quoted
 from evaluator.core.scores import Judge, named_judge
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.cells import Cells, long_cells
@@ -21,13 +21,11 @@ from evaluator.reading.judges import (
     judge_numbers,
     match_ids,
     number_reader,
-    require_filled,
-    require_flat,
-    spellings,
     split_judges,
 )
+from evaluator.reading.labels import cell_labels
 from evaluator.reading.ranges import on_scale
-from evaluator.reading.table import Column, Table
+from evaluator.reading.table import Table
 from evaluator.stats.arrays import Floats, Ints
 
 HUMAN_HEADERS = ("human", "humanscore", "humanrating", "humanlabel")
@@ -46,7 +44,7 @@ class JudgedResponses:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class HumanScores:
     """People's scores, laid out as the judge's are."""
 
     values: Floats
@@ -69,7 +67,7 @@ def read_judged(
 
 def read_labels(
     source: TableSource, judged: JudgedResponses, settings: EvaluatorSettings, options: ReadOptions
-) -> Labels:
+) -> HumanScores:
     try:
         return read_joined([source], settings, options, partial(_labels_of, judged, settings))[0]
     except InputError as error:
@@ -90,19 +88,14 @@ def locate(fields: Fields, cells: Cells, judged: JudgedResponses) -> tuple[Ints,
 
 def _judges_of(settings: EvaluatorSettings, fields: Fields, options: ReadOptions) -> list[JudgedResponses]:
     table, cells = fields.table, long_cells(fields, "score", settings)
-    table_rows = np.arange(len(table))
-    instruction_of, instructions = _sorted_names(table, cells.instructions, table_rows, "instruction id")
-    system_of, systems = _sorted_names(table, cells.systems, cells.rows, "system")
-    if len(systems) > settings.max_systems:
-        raise settings.over_limit("max_systems", "The file")
-    if len(instructions) > settings.max_instructions:
-        raise settings.over_limit("max_instructions", "The file")
+    ids, names = cell_labels(table, cells, settings, "The file")
+    instructions, systems = ids.names, names.names
     judges = split_judges(fields, options, settings)
     if len(judges) * len(instructions) * len(systems) > 4 * settings.max_rows:
         raise settings.over_limit("max_rows", "Counted with every system on every instruction, the file")
     judge_of = judge_numbers(table, judges)[cells.rows]
     scores = number_reader(table, cells.rows).read(cells.values, "score", words=True, judges=judge_of)
-    places = instruction_of[cells.rows].astype(np.int64) * len(systems) + system_of
+    places = ids.codes[cells.rows].astype(np.int64) * len(systems) + names.codes
     shape, found = (len(instructions), len(systems)), []
     for number, (judge, _) in enumerate(judges):
         mine = np.flatnonzero(judge_of == number)
@@ -134,9 +127,9 @@ def _without_absent(judged: JudgedResponses) -> JudgedResponses:
 
 def _labels_of(
     judged: JudgedResponses, settings: EvaluatorSettings, fields: Fields, options: ReadOptions
-) -> list[Labels]:
+) -> list[HumanScores]:
     table = fields.table
-    # Labels are often a column that was added to the judge's own file, beside its scores.
+    # HumanScores are often a column that was added to the judge's own file, beside its scores.
     added = [header for header in table.headers if letters_and_digits(header) in HUMAN_HEADERS]
     if added and not fields.is_chosen("score"):
         fields = Fields(table, Vocabulary(options.vocabulary.chosen | {"score": added[0]}))
@@ -154,17 +147,7 @@ def _labels_of(
     table.findings.raise_problems()
     values = np.full(judged.values.shape, np.nan)
     values.flat[places[kept]] = given[kept]
-    return [Labels(values, [f"In the labels: {note}" for note in (*table.findings.notes, *repeats)])]
-
-
-def _sorted_names(table: Table, column: Column, rows: Ints, what: str) -> tuple[Ints, list[str]]:
-    """Each entry's place among the distinct names. They are sorted, so that the order of rows changes no figure."""
-    require_flat(table, column, what, rows)
-    groups, names = spellings(column)
-    if "" in names:
-        require_filled(table, np.unique(rows[groups == names.index("")]), what)
-    order = sorted(range(len(names)), key=lambda at: fold(names[at]))
-    return np.argsort(order)[groups], [unmarked(names[at]) for at in order]
+    return [HumanScores(values, [f"In the labels: {note}" for note in (*table.findings.notes, *repeats)])]
 
 
 def _without_repeats(

@@ -14,12 +14,13 @@ from evaluator.core.names import MAX_NAME_LENGTH, NameIndex, clean, counted, fol
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.benchmark import HUMAN_SCORES, SystemBenchmark
 from evaluator.ranking.gold import Gold
-from evaluator.ranking.gold_files import Labels, cell_labels, read_gold
+from evaluator.ranking.gold_files import read_gold
 from evaluator.ranking.item_files import naming, possible_systems, read_item_files
 from evaluator.reading.cells import long_cells
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import TableSource
 from evaluator.reading.judges import ReadOptions, drop_repeats, require_flat
+from evaluator.reading.labels import Labels, cell_labels
 from evaluator.stats.resampling import MIN_SYSTEMS_FOR_INTERVALS
 
 GOLD_WORDS = {
@@ -80,7 +81,7 @@ def create(
     if parent is None:
         rated = NameIndex(gold.systems, gold.aliases)
         with naming(sources, role):
-            instructions, system_names, texts = _items(fields, settings, notes, rated, with_texts=with_texts)
+            instructions, system_names, texts = read_items(fields, settings, notes, rated, with_texts=with_texts)
         systems = NameIndex(system_names)
         headers += fields.table.headers
     else:
@@ -165,7 +166,7 @@ def _human_scores(gold: Gold, instructions: list[str], notes: list[str]) -> pd.D
     return pd.DataFrame({"instruction_id": ids[rows], "system": systems[columns], "score": known[rows, columns]})
 
 
-def _items(
+def read_items(
     fields: Fields, limits: EvaluatorSettings, notes: list[str], rated: NameIndex | None = None, *, with_texts: bool
 ) -> tuple[list[str], list[str], Texts | None]:
     table = fields.table

@@ -2,55 +2,30 @@
 
 import itertools
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from evaluator.core.errors import InputError
-from evaluator.core.names import NameIndex, fold, letters_and_digits, quoted
+from evaluator.core.names import NameIndex, letters_and_digits, quoted
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.battles import BattleCounter
 from evaluator.ranking.gold import Gold, GoldKind
-from evaluator.reading.cells import Cells, long_cells
+from evaluator.reading.cells import long_cells
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import TableSource, read_parts, read_table
-from evaluator.reading.judges import drop_repeats, number_reader, require_filled, require_flat, spellings
+from evaluator.reading.judges import drop_repeats, number_reader
+from evaluator.reading.labels import Labels, cell_labels
 from evaluator.reading.layouts import unnamed_labels
-from evaluator.reading.table import Column, Findings, Table
+from evaluator.reading.table import Findings, Table
 from evaluator.stats.aggregation import pair_wins
-from evaluator.stats.arrays import Ints, mean_of_defined, ratio
+from evaluator.stats.arrays import mean_of_defined, ratio
 
 FORMS = (
     "system, rating (Elo scale); system, score; system, rank; instruction_id, system, score; "
     "model_a, model_b, winner; or model_a, model_b, wins_a, wins_b, ties"
 )
 MIN_ELO = 100
-SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
-
-
-@dataclass(frozen=True)
-class Labels:
-    """A column of names, with equal spellings merged, sorted so that row order does not matter."""
-
-    codes: Ints
-    names: list[str]
-
-    @classmethod
-    def of(cls, table: Table, column: Column, what: str, rows: Ints | None = None) -> "Labels":
-        require_flat(table, column, what, rows)
-        codes, names = spellings(column)
-        if "" in names:
-            blank = np.flatnonzero(codes == names.index(""))
-            require_filled(table, blank if rows is None else rows[blank], what)
-        # Nothing lists the instructions yet, so a spreadsheet's last line would become one.
-        if what == "instruction id" and fold(names[codes[-1]]) in SUMMARIES and (codes == codes[-1]).sum() == 1:
-            table.findings.problems.append(
-                f"{table.where(len(table) - 1)}: {quoted(names[codes[-1]])} looks like a summary of the rows above. "
-                "Drop the row, or give it another id."
-            )
-        order = sorted(range(len(names)), key=lambda at: fold(names[at]))
-        return cls(np.argsort(order)[codes], [names[at] for at in order])
 
 
 def read_gold(
@@ -189,14 +164,3 @@ def _per_response(fields: Fields, limits: EvaluatorSettings, notes: list[str], k
     by_response = pd.DataFrame(values, index=items.names, columns=systems.names)
     gold = Gold("scores", tuple(systems.names), means, low, high, pair_wins(values), response_scores=by_response)
     return gold.among(np.flatnonzero(sizes).tolist())
-
-
-def cell_labels(table: Table, cells: Cells, limits: EvaluatorSettings, what: str) -> tuple[Labels, Labels]:
-    """The instructions and systems that some cells name, within the limits."""
-    items = Labels.of(table, cells.instructions, "instruction id")
-    systems = Labels.of(table, cells.systems, "system", cells.rows)
-    height, width = len(items.names), len(systems.names)
-    for limit, size in (("max_systems", width), ("max_instructions", height), ("max_rows", height * width)):
-        if size > getattr(limits, limit):
-            raise limits.over_limit(limit, f"{what}, at {height:,} instructions by {width:,} systems,")
-    return items, systems

@@ -17,7 +17,7 @@ from evaluator.core.names import NameIndex, counted, fold, listed, quoted
 from evaluator.core.scores import Cause, Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.asking import RANKING_REALIZATIONS, TextGrid
-from evaluator.ranking.create import _items
+from evaluator.ranking.create import read_items
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import TableSource, read_table
 
@@ -96,7 +96,7 @@ def read_responses(
 ) -> Responses:
     fields = Fields(read_table(source, settings, vocabulary, encoding), vocabulary)
     fields.check_choices()
-    _, _, texts = _items(fields, settings, notes, with_texts=True)
+    _, _, texts = read_items(fields, settings, notes, with_texts=True)
     if texts is None or not texts.responses:
         raise InputError("Every response is blank. Check the column, or choose it with --column response=HEADER.")
     if not fields.has("instruction"):

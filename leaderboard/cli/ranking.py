@@ -14,7 +14,7 @@ from evaluator.core.names import counted
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.decisions import ranking
 from evaluator.decisions.sheet import labelling_sheet
-from evaluator.decisions.tables import JudgedResponses, Labels, read_judged, read_labels
+from evaluator.decisions.tables import HumanScores, JudgedResponses, read_judged, read_labels
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
 from leaderboard.cli import options
@@ -77,7 +77,7 @@ def _check_outputs(sample: int | None, out: Path | None, report: Path | None, *,
         check_output(report, (".html",))
 
 
-def _write_sheet(judged: JudgedResponses, size: int, labels: Labels | None, out: Path) -> None:
+def _write_sheet(judged: JudgedResponses, size: int, labels: HumanScores | None, out: Path) -> None:
     sheet, notes = labelling_sheet(judged, size, labels)
     write_with_texts(sheet, out)
     blank = counted(int(sheet["score"].isna().sum()), "response")

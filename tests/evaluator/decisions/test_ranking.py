@@ -150,6 +150,7 @@ def test_a_file_of_several_judges_needs_a_choice():
         (lambda table: table[table.system == "s0"], "one system, 's0'"),
         (lambda table: table.assign(score=table.score.where(table.system != "s2")), "'s2' has 0 scores"),
         (lambda table: pd.concat([table, table[:1].assign(score=1)]), "'s0' on 'q0' is given twice"),
+        (lambda _: pd.DataFrame({"id": ["q1", "q2", "Total"], "a": [1, 2, 3], "b": [2, 2, 4]}), "looks like a summary"),
         (lambda table: table.assign(realization="likert"), "outside likert's range"),
         (lambda table: table.assign(system=table.system.replace("s1", " ")), "the system is blank"),
     ],
