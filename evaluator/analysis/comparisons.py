@@ -28,17 +28,25 @@ def head_to_head(first: Result, second: Result, metric: str) -> Difference | Non
     return None if lead is None else Difference.of(lead)
 
 
-def across_models(results: Sequence[Result], metrics: Sequence[str]) -> ModelComparisons:
-    """Model by realization, best configurations, and quality against size and cost.
+def run_cost(result: Result) -> float | None:
+    return result.judge.usage.cost if result.judge.usage else None
 
-    A paper's figures come from another gold, so they stand in only while fewer than two judges are ranked here.
+
+def across_models(
+    results: Sequence[Result], metrics: Sequence[str], cost_of: Callable[[Result], float | None] = run_cost
+) -> ModelComparisons:
+    """Model by realization, best configurations, and quality against size and cost, all by the first metric.
+
+    The other metrics are its alternatives, for how much that choice matters. A paper's figures come from another
+    gold, so they never mix with ours: they stand in only among fewer than two ranked judges.
     """
     ranked = [result for result in results if result.reason is None]
     from_paper = len(ranked) < 2 and any(result.reported for result in results)
     if from_paper:
         ranked = [result for result in results if result.reported]
+    ranked = [result for result in ranked if result.value(metrics[0]) is not None]
     by_model: dict[str, dict[str, Result]] = defaultdict(dict)
-    for result in sorted(ranked, key=lambda result: -(result.value(metrics[0]) or 0)):
+    for result in sorted(ranked, key=lambda result: -_value(result, metrics[0])):
         by_model[result.judge.model_id].setdefault(result.judge.realization or "unspecified", result)
     grid = {model: {way: _value(row, metrics[0]) for way, row in rows.items()} for model, rows in by_model.items()}
     by_metric = {model: _mean_by_metric(list(rows.values()), metrics) for model, rows in by_model.items()}
@@ -54,11 +62,9 @@ def across_models(results: Sequence[Result], metrics: Sequence[str]) -> ModelCom
         metric_spread=_mean_spread(
             [[value for name in metrics if (value := row.value(name)) is not None] for row in ranked]
         ),
-        best=sorted(
-            (_best_of(list(rows.values()), metrics) for rows in by_model.values()), key=lambda best: -best.value
-        ),
+        best=[_best_of(list(rows.values()), metrics[0]) for rows in by_model.values()],
         size=_frontier(ranked, metrics[0], lambda result: result.judge.size),
-        cost=_frontier(ranked, metrics[0], lambda result: result.judge.usage.cost if result.judge.usage else None),
+        cost=_frontier(ranked, metrics[0], cost_of),
     )
 
 
@@ -107,16 +113,15 @@ def _mean_spread(groups: list[list[float]]) -> float | None:
     return float(np.mean(spreads)) if spreads else None
 
 
-def _best_of(rows: list[Result], metrics: Sequence[str]) -> BestConfiguration:
-    options = [(row, name) for row in rows for name in metrics if row.value(name) is not None]
-    row, name = max(options, key=lambda option: _value(*option))
+def _best_of(rows: list[Result], metric: str) -> BestConfiguration:
+    row = max(rows, key=lambda each: _value(each, metric))
     return BestConfiguration(
         id=row.id,
         model=row.judge.name,
         realization=row.judge.realization,
-        metric=name,
-        value=_value(row, name),
-        of=len(options),
+        metric=metric,
+        value=_value(row, metric),
+        of=len(rows),
     )
 
 

@@ -12,11 +12,13 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.score_format import ScoreFormat
 from evaluator.core.comparisons import (
     Comparisons,
+    JudgeLikeness,
     NoPanelSearch,
     Panel,
     PanelSearch,
     Split,
 )
+from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.errors import InputError
 from evaluator.core.results import Result
 from evaluator.core.scores import Cause, Judge, Scores
@@ -81,8 +83,14 @@ class Analyst(Protocol):
 
     def compare(self, results: Sequence[Result]) -> Comparisons: ...
 
-    def disagreements(self, first: Result, second: Result) -> Split:
+    def nearest_metric(self, results: Sequence[Result], metric: str) -> str:
+        """The metric that analyses of these results follow when asked for `metric`: itself, or else the default."""
+
+    def disagreements(self, first: Result, second: Result, metric: str = "") -> Split:
         """Where two judges differ, and who is right there."""
+
+    def diagnostics(self, result: Result, metric: str) -> Diagnostics:
+        """A judge's diagnostics, under the nearest metric wherever they can be made again from its result."""
 
 
 class Systems(Protocol):
@@ -104,10 +112,16 @@ class Systems(Protocol):
     def unscored_share(self, scores: Scores, *, partial: bool) -> tuple[float, str]:
         """The largest share of blanks that could have bought a rank, and the system that has it."""
 
-    def best_panel(self, results: Sequence[Result]) -> PanelSearch | NoPanelSearch:
+    def likeness(self, results: Sequence[Result], metric: str) -> JudgeLikeness | None:
+        """How alike the first of these judges rank and err."""
+
+    @property
+    def why_no_panels(self) -> str | None: ...
+
+    def best_panel(self, results: Sequence[Result], metric: str = "") -> PanelSearch | NoPanelSearch:
         """The search for the best combination of judges."""
 
-    def combine(self, members: Sequence[Scores]) -> Panel:
+    def combine(self, members: Sequence[Scores], metric: str = "") -> Panel:
         """One combination of judges, measured."""
 
 

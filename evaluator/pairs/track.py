@@ -14,6 +14,7 @@ from evaluator.core.comparisons import (
     Comparisons,
     Split,
 )
+from evaluator.core.diagnostics import Diagnostics
 from evaluator.core.results import Result
 from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
@@ -60,7 +61,13 @@ class PairsAnalyst:
     def compare(self, results: Sequence[Result]) -> Comparisons:
         return Comparisons(models=across_models(results, METRICS[:1]))
 
-    def disagreements(self, first: Result, second: Result) -> Split:
+    def nearest_metric(self, results: Sequence[Result], metric: str) -> str:
+        return METRICS[0]  # a result keeps which pairs it got right by this rule alone
+
+    def diagnostics(self, result: Result, metric: str) -> Diagnostics:
+        return result.diagnostics
+
+    def disagreements(self, first: Result, second: Result, metric: str = "") -> Split:
         lead = np.array(first.profile["right"], float) - np.array(second.profile["right"], float)
         return Split(
             first_right=int((lead > 0).sum()), second_right=int((lead < 0).sum()), of=int((~np.isnan(lead)).sum())

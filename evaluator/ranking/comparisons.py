@@ -12,6 +12,7 @@ from evaluator.core.comparisons import (
 )
 from evaluator.core.results import Result
 from evaluator.ranking.gold import Gold
+from evaluator.ranking.orders import UNITS, system_scores
 from evaluator.stats import kendall
 from evaluator.stats.arrays import rounded
 
@@ -19,13 +20,14 @@ MAX_JUDGES = 60
 MAX_PAIRS = 15
 
 
-def between_judges(gold: Gold, results: Sequence[Result]) -> JudgeLikeness | None:
-    """Bias by judge and system, and how alike judges are, for the leading judges."""
+def between_judges(gold: Gold, results: Sequence[Result], tau: str) -> JudgeLikeness | None:
+    """Bias by judge and system, and how alike judges are, for the first of the ranked judges."""
     ranked = [result for result in results if result.reason is None][:MAX_JUDGES]
     if not ranked:
         return None
     order = np.argsort(-gold.ratings, kind="stable")
-    strengths, biases = (np.array([row.profile[name] for row in ranked], float) for name in ("strength", "bias"))
+    strengths = system_scores(ranked, tau)
+    biases = np.array([row.profile["bias"] for row in ranked], float)
     has_bias = not np.isnan(biases).all()
     bias_correlation = pd.DataFrame(biases.T).corr(min_periods=3).to_numpy()
     return JudgeLikeness(
@@ -37,9 +39,9 @@ def between_judges(gold: Gold, results: Sequence[Result]) -> JudgeLikeness | Non
     )
 
 
-def disagreements(gold: Gold, first: Result, second: Result) -> Split:
+def disagreements(gold: Gold, first: Result, second: Result, tau: str) -> Split:
     """The pairs of systems that one judge orders as people do and the other does not, widest human gap first."""
-    strengths = np.array([first.profile["strength"], second.profile["strength"]], float)
+    strengths = system_scores([first, second], tau)
     shared = np.flatnonzero(~np.isnan(strengths).any(axis=0))
     if len(shared) < 2:
         return Split()
@@ -51,7 +53,7 @@ def disagreements(gold: Gold, first: Result, second: Result) -> Split:
     cases = [
         SplitCase(
             case=f"{gold.systems[shared[better[at]]]} above {gold.systems[shared[worse[at]]]}",
-            detail=f"human gap {gaps[at]:.3g}",
+            detail=f"{gaps[at]:.3g} {UNITS[gold.kind]}",
             first_right=bool(first_right[at]),
         )
         for at in split[np.argsort(-gaps[split], kind="stable")][:MAX_PAIRS]

@@ -6,10 +6,8 @@ import numpy as np
 
 from evaluator.benchmarks.texts import FEATURES
 from evaluator.core.diagnostics import (
-    CloseCalls,
     Diagnostics,
     FittedCurve,
-    GapBand,
     InstructionsNeeded,
     PairWinRates,
     ScoreDistribution,
@@ -17,19 +15,18 @@ from evaluator.core.diagnostics import (
     StyleEffect,
     SubsetTau,
     SystemBiases,
-    SystemRanks,
 )
 from evaluator.core.names import model_id
 from evaluator.core.scores import unscored_by_cause
 from evaluator.ranking.agreement import disagreements
 from evaluator.ranking.measure import Fit
+from evaluator.ranking.orders import UNITS, close_calls, ranks
 from evaluator.stats import aggregation, calibration, kendall
 from evaluator.stats.arrays import Floats, rounded
-from evaluator.stats.resampling import SEED, competition_ranks
+from evaluator.stats.resampling import SEED
 from evaluator.stats.style import fit_style
 
 MAX_POINTS = 1800
-TRUSTED = 0.95
 CLOSE_ENOUGH = 0.02
 SUBSETS = 30
 MIN_STYLE_SHARE = 0.01
@@ -40,10 +37,10 @@ def diagnose(fit: Fit) -> Diagnostics:
     return Diagnostics(
         systems=[fit.benchmark.gold.systems[at] for at in fit.present],
         scores=_distribution(fit),
-        ranking=_ranking(fit) if ranked else None,
+        ranking=ranks(fit.strengths, fit.gold) if ranked else None,
         pairs=_pair_win_rates(fit),
         bias=_bias(fit),
-        close_calls=_close_calls(fit) if ranked else None,
+        close_calls=close_calls(fit.strengths, fit.gold, UNITS[fit.benchmark.gold.kind]) if ranked else None,
         style=_style(fit) if ranked else None,
         instructions=_instructions_needed(fit) if ranked else None,
         disagreements=disagreements(fit.benchmark, fit.scores.values),
@@ -64,16 +61,6 @@ def _distribution(fit: Fit) -> ScoreDistribution:
         binned=binned,
         ties=float(1 - fit.wins.sum() / comparisons),
         unscored=unscored_by_cause(fit.scores.causes[fit.benchmark.answered]),
-    )
-
-
-def _ranking(fit: Fit) -> SystemRanks:
-    judge, human = (competition_ranks(kendall.tie_levels(each).astype(float)) for each in (fit.strengths, fit.gold))
-    furthest = np.argsort(-np.abs(judge - human), kind="stable")[:5]
-    return SystemRanks(
-        judge=judge.tolist(),
-        human=human.tolist(),
-        misplaced=[int(at) for at in furthest if judge[at] != human[at]],
     )
 
 
@@ -121,41 +108,6 @@ def _bias(fit: Fit) -> SystemBiases | None:
         noise=rounded(noise),
         noise_alone=float(np.sqrt(np.nanmean(noise**2))),
         self_bias=None if np.isnan(p_value) else SelfBias(system=own, p_value=p_value, found=bool(p_value < 0.05)),
-    )
-
-
-def _close_calls(fit: Fit) -> CloseCalls:
-    first, second = np.nonzero(kendall.pair_signs(fit.gold) > 0)
-    gaps = fit.gold[first] - fit.gold[second]
-    right = kendall.pair_signs(fit.strengths)[first, second] > 0
-    on_elo_scale = fit.benchmark.gold.kind in ("ratings", "battles")
-    edges = (
-        np.array([0.0, 10, 25, 50, 75, 100, 150])
-        if on_elo_scale
-        else np.unique([0, *np.quantile(gaps, [0.2, 0.4, 0.6, 0.8])])
-    )
-    band = np.searchsorted(edges, gaps, side="right") - 1
-    uppers = [*edges[1:].tolist(), None]
-    bands = [
-        GapBand(
-            low=float(edges[at]),
-            high=uppers[at],
-            pairs=int((band == at).sum()),
-            right=float(right[band == at].mean()),
-        )
-        for at in np.unique(band).tolist()
-    ]
-    trusted = None
-    for each in reversed(bands):
-        if each.right < TRUSTED:
-            break
-        trusted = each.low
-    # Under twenty pairs, no share can stand for 95%.
-    enough = trusted is not None and (gaps >= trusted).sum() >= 20
-    return CloseCalls(
-        bands=bands,
-        trusted_gap=trusted if enough else None,
-        unit="rating points" if on_elo_scale else "gold units",
     )
 
 

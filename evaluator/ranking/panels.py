@@ -16,7 +16,9 @@ from evaluator.core.results import Estimate, Result, estimate, verdict_of
 from evaluator.core.scores import Scores
 from evaluator.ranking.benchmark import SystemBenchmark
 from evaluator.ranking.measure import Fit
+from evaluator.ranking.orders import system_scores
 from evaluator.stats import aggregation, kendall, panels
+from evaluator.stats.arrays import Floats, Ints
 
 MIN_SYSTEMS = 20
 
@@ -27,14 +29,14 @@ def declined(benchmark: SystemBenchmark) -> str | None:
     return None
 
 
-def search(benchmark: SystemBenchmark, results: Sequence[Result]) -> PanelSearch | NoPanelSearch:
+def search(benchmark: SystemBenchmark, results: Sequence[Result], tau: str) -> PanelSearch | NoPanelSearch:
     """The best panel of the ranked judges, and what such a search gains on systems that it has not seen."""
     ranked = [result for result in results if result.reason is None]
     if reason := declined(benchmark):
         return NoPanelSearch(declined=reason)
     if len(ranked) < 2:
         return NoPanelSearch(declined="A panel needs two ranked judges with their scores.")
-    strengths = panels.standardised(np.array([result.profile["strength"] for result in ranked], float))
+    strengths = panels.standardised(system_scores(ranked, tau))
     held_out = panels.hold_out(strengths, benchmark.gold.ratings)
     gain, low, high = held_out.gain
     members = panels.choose(strengths, benchmark.gold.ratings)
@@ -54,7 +56,7 @@ def search(benchmark: SystemBenchmark, results: Sequence[Result]) -> PanelSearch
     )
 
 
-def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> Panel:
+def combine(benchmark: SystemBenchmark, members: Sequence[Scores], metric: str) -> Panel:
     """One given panel against its best member, on the benchmark's own resamples."""
     if reason := declined(benchmark):
         raise InputError(reason)
@@ -64,8 +66,10 @@ def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> Panel:
     if partial := [fit.scores.judge.label for fit in fits if len(fit.present) < benchmark.shape[1]]:
         raise InputError(f"{partial[0]} does not score every system. Leave it out of the panel.")
     gold, counts = benchmark.gold.ratings, fits[0].system_counts
-    points = panels.standardised(np.array([fit.strengths for fit in fits]))
-    resampled = panels.standardised(np.array([aggregation.strengths(fit.values, fit.weights) for fit in fits]))
+    points = panels.standardised(
+        np.array([_aggregated(fit, metric, aggregation.each_once(fit.values))[0] for fit in fits])
+    )
+    resampled = panels.standardised(np.array([_aggregated(fit, metric, fit.weights) for fit in fits]))
     alone = np.nan_to_num(kendall.taus(points, gold))
     best = int(alone.argmax())
     together = kendall.tau(points.mean(axis=0), gold)
@@ -83,3 +87,10 @@ def combine(benchmark: SystemBenchmark, members: Sequence[Scores]) -> Panel:
         gain=gain,
         verdict=verdict_of(gain.low, gain.high),
     )
+
+
+def _aggregated(fit: Fit, metric: str, weights: Ints) -> Floats:
+    name = metric.removeprefix("tau.")
+    if name == "bradley_terry":  # an average needs the strengths themselves, and not only their order
+        return aggregation.strengths(fit.values, weights)
+    return aggregation.AGGREGATIONS[name](fit.values, weights)

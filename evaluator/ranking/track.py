@@ -14,6 +14,7 @@ from evaluator.benchmarks.source import DataSource
 from evaluator.benchmarks.track import Track
 from evaluator.core.comparisons import (
     Comparisons,
+    JudgeLikeness,
     NoPanelSearch,
     Panel,
     PanelSearch,
@@ -25,7 +26,7 @@ from evaluator.core.names import quoted
 from evaluator.core.results import Result
 from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.ranking import agreement, comparisons, diagnostics, panels
+from evaluator.ranking import agreement, comparisons, diagnostics, orders, panels
 from evaluator.ranking.asking import RankingAsker
 from evaluator.ranking.baselines import baselines
 from evaluator.ranking.benchmark import SystemBenchmark
@@ -90,12 +91,19 @@ class RankingAnalyst:
     def compare(self, results: Sequence[Result]) -> Comparisons:
         return Comparisons(
             models=across_models(results, TAU_METRICS),
-            judges=comparisons.between_judges(self.benchmark.gold, results),
-            panel=panels.search(self.benchmark, results),
+            judges=comparisons.between_judges(self.benchmark.gold, results, TAU_METRICS[0]),
+            panel=panels.search(self.benchmark, results, TAU_METRICS[0]),
         )
 
-    def disagreements(self, first: Result, second: Result) -> Split:
-        return comparisons.disagreements(self.benchmark.gold, first, second)
+    def nearest_metric(self, results: Sequence[Result], metric: str) -> str:
+        return orders.nearest_tau(results, metric)
+
+    def disagreements(self, first: Result, second: Result, metric: str = "") -> Split:
+        tau = self.nearest_metric([first, second], metric)
+        return comparisons.disagreements(self.benchmark.gold, first, second, tau)
+
+    def diagnostics(self, result: Result, metric: str) -> Diagnostics:
+        return orders.diagnostics_under(self.benchmark.gold, result, self.nearest_metric([result], metric))
 
 
 @dataclass(frozen=True)
@@ -131,8 +139,15 @@ class RankedSystems:
         shares = np.nan_to_num(ratio((expected & ~scored).sum(axis=0), expected.sum(axis=0)))
         return float(shares.max()), self.benchmark.gold.systems[int(shares.argmax())]
 
-    def best_panel(self, results: Sequence[Result]) -> PanelSearch | NoPanelSearch:
-        return panels.search(self.benchmark, results)
+    def likeness(self, results: Sequence[Result], metric: str) -> JudgeLikeness | None:
+        return comparisons.between_judges(self.benchmark.gold, results, orders.nearest_tau(results, metric))
 
-    def combine(self, members: Sequence[Scores]) -> Panel:
-        return panels.combine(self.benchmark, members)
+    @property
+    def why_no_panels(self) -> str | None:
+        return panels.declined(self.benchmark)
+
+    def best_panel(self, results: Sequence[Result], metric: str = "") -> PanelSearch | NoPanelSearch:
+        return panels.search(self.benchmark, results, orders.nearest_tau(results, metric))
+
+    def combine(self, members: Sequence[Scores], metric: str = "") -> Panel:
+        return panels.combine(self.benchmark, members, metric if metric in TAU_METRICS else TAU_METRICS[0])

@@ -1,10 +1,26 @@
 """The plots under the table."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from evaluator.core.results import Result
 from leaderboard.plots import style
 from leaderboard.plots.style import Figure
+
+MAX_DECISIVENESS = 100  # beyond it a judge all but always picks one winner, and the fit cannot tell values apart
+OVER_MAX = 300  # where such judges are drawn
+LEADERS = 3
+
+
+def decisiveness_in_words(value: float) -> str:
+    return f"over {MAX_DECISIVENESS}" if value > MAX_DECISIVENESS else f"{value:.2f}"
+
+
+def _leaders(results: Sequence[Result], metric: str) -> list[int]:
+    """Their positions, however the table is sorted. A paper's rows follow the ranked ones."""
+    places = sorted(range(len(results)), key=lambda at: (results[at].group, -(results[at].value(metric) or 0)))
+    return places[:LEADERS]
 
 
 def intervals(
@@ -33,12 +49,10 @@ def intervals(
             )
         )
     x = {"title": title, "tickformat": tick_format.replace("3f", "1f").replace("1%", "0%")}
-    return style.figure(
-        traces, x, style.named_axis([result.judge.label for result, _ in shown]), style.rows_height(len(shown))
-    )
+    return style.rows_figure(traces, x, [result.judge.label for result, _ in shown])
 
 
-def decisiveness_and_bias(results: Sequence[Result]) -> Figure | None:
+def decisiveness_and_bias(results: Sequence[Result], metric: str) -> Figure | None:
     shown = [
         row
         for row in results
@@ -46,24 +60,34 @@ def decisiveness_and_bias(results: Sequence[Result]) -> Figure | None:
     ]
     if not shown:
         return None
+    values = [row.value("decisiveness") or 1 for row in shown]
+    x = [OVER_MAX if value > MAX_DECISIVENESS else value for value in values]
+    y = [row.value("bias") or 0 for row in shown]
+    hover = [
+        f"{style.text(row.judge.label)}<br>decisiveness {decisiveness_in_words(value)}, bias {bias:.3f}"
+        for row, value, bias in zip(shown, values, y, strict=True)
+    ]
     traces = []
     for group, (name, colour, symbol) in style.GROUPS.items():
-        if rows := [row for row in shown if row.group == group]:
-            x, y = ([row.value(figure) for row in rows] for figure in ("decisiveness", "bias"))
-            hover = [
-                f"{style.text(row.judge.label)}<br>decisiveness {a:.2f}, bias {b:.3f}"
-                for row, a, b in zip(rows, x, y, strict=True)
-            ]
-            named = style.captions([row.judge.label for row in rows]) if len(shown) <= 8 else {}
-            traces.append(style.dots(x, y, hover, colour, symbol, name=name, **named))
-    tallest = max(row.value("bias") or 0 for row in shown)
-    traces.append(style.line([1, 1], [0, 1.1 * tallest], style.GREY, "dot", name="As decisive as people"))
-    return style.figure(
-        traces,
-        style.log_axis("Decisiveness", [1, *(row.value("decisiveness") or 1 for row in shown)]),
-        {"title": "Bias (lower is better)", "rangemode": "tozero"},
-        440,
-    )
+        if points := [(x[at], y[at], hover[at]) for at, row in enumerate(shown) if row.group == group]:
+            across, up, words = zip(*points, strict=True)
+            traces.append(style.dots(across, up, words, colour, symbol, name=name))
+    traces.append(style.line([1, 1], [0, 1.1 * max(y)], style.GREY, "dot", name="As decisive as people"))
+    traces.append(style.captions(x, y, _short_names(shown), style.standing_out(x, y, _leaders(shown, metric))))
+    return style.figure(traces, _decisiveness_axis(x), {"title": "Bias (lower is better)", "rangemode": "tozero"}, 440)
+
+
+def _decisiveness_axis(values: Sequence[float]) -> dict[str, Any]:
+    axis = style.log_axis("Decisiveness", [1, *values])
+    ticks = [tick for tick in axis["tickvals"] if tick < MAX_DECISIVENESS]
+    words = [f"{tick:g}" for tick in ticks]
+    return axis | {"tickvals": [*ticks, OVER_MAX], "ticktext": [*words, decisiveness_in_words(OVER_MAX)]}
+
+
+def _short_names(results: Sequence[Result]) -> list[str]:
+    """With the realization only where it tells two dots apart."""
+    rows_of = Counter(result.judge.name for result in results)
+    return [result.judge.label if rows_of[result.judge.name] > 1 else result.judge.name for result in results]
 
 
 def against_tau(
@@ -85,8 +109,10 @@ def against_tau(
                 f"{style.text(row.judge.label)}<br>{title} {across:{number_format}}, tau {up:.3f}"
                 for row, across, up in points
             ]
-            named = style.captions([row.judge.name for row in rows]) if len(shown) <= 12 else {}
-            traces.append(style.dots(x, y, hover, colour, symbol, name=name, **named))
-    x_axis = style.score_axis(title, [across for _, across, _ in shown], number_format)
-    y_axis = style.score_axis(tau_title, [up for _, _, up in shown], ".3f")
+            traces.append(style.dots(x, y, hover, colour, symbol, name=name))
+    rows, x, y = zip(*shown, strict=True)
+    named = style.standing_out(x, y, _leaders(rows, tau))
+    traces.append(style.captions(x, y, _short_names(rows), named))
+    x_axis = style.score_axis(title, x, number_format)
+    y_axis = style.score_axis(tau_title, y, ".3f")
     return style.figure(traces, x_axis, y_axis)

@@ -1,5 +1,6 @@
 """The plots across judges, from the published comparisons."""
 
+from collections.abc import Container
 from typing import Any
 
 from evaluator.analysis.cross_track import CrossTrackPoint
@@ -32,14 +33,11 @@ def _heat_map(values: list[list[float | None]], columns: list[str], rows: list[s
     if len(columns) <= 12:
         heat["texttemplate"] = "%{z:.2f}"
     x = style.named_axis(columns, range=[-0.5, len(columns) - 0.5], tickangle=-60 if crowded else 0, side="bottom")
-    height = style.rows_height(len(rows)) + (min(6 * max(map(len, columns)), 200) if crowded else 0)
-    return style.figure(
-        [heat | more],
-        x,
-        style.named_axis(rows),
-        max(height, 240),
-        meta={"least_width": 300 + len(columns) * (15 if crowded else 70)},
-    )
+    below = min(6 * max(map(len, columns)), 200) if crowded else 0
+    cell = 44 if "texttemplate" in heat | more else 14
+    figure = style.rows_figure([heat | more], x, rows, below=below, width=70 + cell * len(columns))
+    figure["layout"]["yaxis"]["showgrid"] = False
+    return figure
 
 
 def bias_map(found: JudgeLikeness) -> Figure:
@@ -63,34 +61,37 @@ def model_grid(grid: list[ModelValues], title: str, number_format: str) -> Figur
         "texttemplate": f"%{{z:{number_format}}}",
         "textfont": {"size": 11, "color": "#1b2430"},
     }
-    figure = _heat_map(values, ways, [row.model for row in grid], title, **shown)
-    figure["layout"]["meta"]["least_width"] = 280 + 56 * len(ways)
-    return figure
+    return _heat_map(values, ways, [row.model for row in grid], title, **shown)
 
 
-def frontier(points: list[FrontierPoint], x_title: str, y_title: str, number_format: str) -> Figure:
+def frontier(
+    points: list[FrontierPoint], x_title: str, y_title: str, number_format: str, self_reported: Container[str] = ()
+) -> Figure:
+    """Hollow dots are those, by id, whose place along the axis is their submitter's word."""
     traces = []
     for on_frontier, name, colour, symbol in (
         (False, "Other judges", style.GREY, "circle"),
         (True, "Frontier", style.BLUE, "diamond"),
     ):
         rows = [point for point in points if point.frontier == on_frontier]
-        hover = [f"{style.text(point.label)}<br>{point.x:.3g}: {point.value:{number_format}}" for point in rows]
-        steps = {"mode": "lines+markers", "line": {"shape": "hv", "width": 1.5}} if on_frontier else {}
-        traces.append(
-            style.dots(
-                [point.x for point in rows],
-                [point.value for point in rows],
-                hover,
-                colour,
-                symbol,
-                10,
-                name=name,
-                **steps,
-            )
-        )
-    y = style.score_axis(y_title, [point.value for point in points], number_format)
-    return style.figure(traces, style.log_axis(x_title, [point.x for point in points]), y)
+        hover = [
+            f"{style.text(point.label)}<br>{x_title}: {point.x:.3g}"
+            f"{' (self-reported)' if point.id in self_reported else ''}"
+            f"<br>{y_title}: {point.value:{number_format}}"
+            for point in rows
+        ]
+        trace = style.dots([point.x for point in rows], [point.value for point in rows], hover, colour, name=name)
+        trace["marker"] |= {
+            "symbol": [f"{symbol}-open" if point.id in self_reported else symbol for point in rows],
+            "line": {"width": 1.5, "color": colour},
+        }
+        if on_frontier:
+            trace |= {"mode": "lines+markers", "line": {"shape": "hv", "width": 1.5}}
+        traces.append(trace)
+    x, y = [point.x for point in points], [point.value for point in points]
+    best_first = [at for at in reversed(range(len(points))) if points[at].frontier]
+    traces.append(style.captions(x, y, [point.label for point in points], style.standing_out(x, y, best_first)))
+    return style.figure(traces, style.log_axis(x_title, x), style.score_axis(y_title, y, number_format))
 
 
 def cross_track(points: list[CrossTrackPoint], x_title: str, *, as_share: bool) -> Figure:
@@ -118,23 +119,12 @@ def cross_track(points: list[CrossTrackPoint], x_title: str, *, as_share: bool) 
         }
         traces.append(trace)
     tops = {point.name: point for point in sorted(points, key=lambda point: point.tau)}
-    if len(tops) <= 12:  # each model is named once, above its highest point
-        across, up = [point.instance for point in tops.values()], [point.tau for point in tops.values()]
-        traces.append(
-            style.dots(
-                across,
-                up,
-                [],
-                "rgba(0,0,0,0)",
-                size=14,
-                hoverinfo="skip",
-                showlegend=False,
-                **style.captions(list(tops)),
-            )
-        )
+    # A model is named once, above its highest point.
+    across, up = [point.instance for point in tops.values()], [point.tau for point in tops.values()]
+    traces.append(style.captions(across, up, list(tops), style.standing_out(across, up)))
     x: dict[str, Any] = {"title": style.text(x_title)} | ({"tickformat": ".0%"} if as_share else {})
     least, most = (extreme(point.instance for point in points) for extreme in (min, max))
     room = (most - least) / 5 or abs(most) / 10 or 1  # for the names
     x["range"] = [least - room, most + room]
     y = style.score_axis("System-ranking tau", [point.tau for point in points], ".3f")
-    return style.figure(traces, x, y, 420, showlegend=True, meta={"least_width": 520})
+    return style.figure(traces, x, y, 420, showlegend=True)

@@ -24,6 +24,4 @@ def behind_the_leader(ranking: SystemRanking) -> Figure:
             bars = style.error_bars(behind, lows, highs, colour)
             traces.append(style.dots(behind, [at + 1 for at in rows], hover, colour, symbol, name=name, error_x=bars))
     names = [system.name for system in ranking.systems]
-    return style.figure(
-        traces, {"title": "Score minus the leader's"}, style.named_axis(names), style.rows_height(len(names))
-    )
+    return style.rows_figure(traces, {"title": "Score minus the leader's"}, names)

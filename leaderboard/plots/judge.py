@@ -1,5 +1,7 @@
 """The plots of one judge's page, from its published diagnostics."""
 
+from typing import Any
+
 from evaluator.core.diagnostics import (
     CloseCalls,
     Diagnostics,
@@ -9,12 +11,12 @@ from evaluator.core.diagnostics import (
     SystemBiases,
     SystemRanks,
 )
-from evaluator.core.results import Result
+from evaluator.core.results import Estimate, Result
 from leaderboard.plots import style
 from leaderboard.plots.style import Figure
 
 
-def ranking_plots(result: Result, found: Diagnostics) -> dict[str, Figure]:
+def ranking_plots(result: Result, found: Diagnostics, metric: str) -> dict[str, Figure]:
     plots = {
         "ranking": found.ranking and _ranking(found.ranking, found.systems),
         "pairs": found.pairs and _pairs(found.pairs, found.systems),
@@ -26,7 +28,7 @@ def ranking_plots(result: Result, found: Diagnostics) -> dict[str, Figure]:
     return {name: plot for name, plot in plots.items() if plot}
 
 
-def pairs_plots(result: Result, found: Diagnostics) -> dict[str, Figure]:
+def pairs_plots(result: Result, found: Diagnostics, metric: str) -> dict[str, Figure]:
     plots = {}
     if outcomes := found.outcomes:
         bars: style.Trace = {
@@ -36,23 +38,24 @@ def pairs_plots(result: Result, found: Diagnostics) -> dict[str, Figure]:
             "y": list(range(len(outcomes))),
         }
         bars |= {"marker": {"color": style.BLUE}, "text": list(outcomes.values()), "hoverinfo": "skip"}
-        plots["outcomes"] = style.figure([bars], {"title": "Pairs"}, style.named_axis(list(outcomes)), 280)
-    figures = {
-        name.removeprefix("categories."): each
-        for name, each in result.figures.items()
-        if name.startswith("categories.") and each
-    }
-    if figures:
+        x: dict[str, Any] = {"title": "Pairs", "range": [0, 1.12 * max(outcomes.values())]}
+        plots["outcomes"] = style.rows_figure(
+            [bars | {"width": 0.4, "textposition": "outside", "cliponaxis": False}], x, list(outcomes)
+        )
+    if figures := categories(result, metric):
         values = [each.value for each in figures.values()]
         errors = style.error_bars(
             values, [each.low for each in figures.values()], [each.high for each in figures.values()], style.BLUE
         )
         trace = style.dots(values, range(len(values)), [f"{value:.1%}" for value in values], style.BLUE, error_x=errors)
-        x = {"title": "Accuracy", "tickformat": ".0%", "range": [0, 1.02]}
-        plots["categories"] = style.figure(
-            [trace], x, style.named_axis(list(figures)), max(280, style.rows_height(len(values)))
-        )
+        x = {"title": metric.replace("_", " ").capitalize(), "tickformat": ".0%", "range": [0, 1.02]}
+        plots["categories"] = style.rows_figure([trace], x, list(figures))
     return plots
+
+
+def categories(result: Result, metric: str) -> dict[str, Estimate]:
+    group = "strict_categories." if metric == "strict_accuracy" else "categories."
+    return {path.removeprefix(group): each for path, each in result.figures.items() if path.startswith(group) and each}
 
 
 def _ranking(found: SystemRanks, systems: list[str]) -> Figure:
@@ -66,6 +69,7 @@ def _ranking(found: SystemRanks, systems: list[str]) -> Figure:
         style.line([1, last], [1, last], style.GREY, "dot", name="Same rank"),
         among([at for at in range(last) if at not in found.misplaced], style.BLUE, "circle", "A system"),
         among(found.misplaced, style.VERMILION, "diamond", "Most misplaced"),
+        style.captions(human, judge, systems, list(dict.fromkeys([*found.misplaced, human.index(min(human))]))),
     ]
     step = 1 if last <= 12 else 5 * (last // 40 + 1)
     ticks = {"tickvals": sorted({1, *range(step, last + 1, step)})}
@@ -114,14 +118,8 @@ def _bias(found: SystemBiases, systems: list[str]) -> Figure:
         values = [biases[at] for at in rows]
         hover = [f"{style.text(systems[at])}<br>{key}: {value:+.3f}" for at, value in zip(rows, values, strict=True)]
         traces.append(style.dots(values, places, hover, colour, symbol, size=8, name=key.capitalize()))
-    y = style.named_axis([systems[at] for at in rows], showgrid=True)
-    return style.figure(
-        traces,
-        {"title": "Extra win rate (right: favoured)", "zeroline": True},
-        y,
-        style.rows_height(len(rows)),
-        bargap=0,
-    )
+    x = {"title": "Extra win rate (right: favoured)", "zeroline": True}
+    return style.rows_figure(traces, x, [systems[at] for at in rows], bargap=0.55)
 
 
 def _scores(found: ScoreDistribution) -> Figure:
@@ -142,7 +140,7 @@ def _close_calls(found: CloseCalls) -> Figure:
         "hoverinfo": "text",
     }
     y = {"title": "Ordered rightly", "tickformat": ".0%", "range": [0, 1.02]}
-    return style.figure([bars], {"title": f"Human gap, in {found.unit}", "type": "category"}, y, 300)
+    return style.figure([bars], {"title": f"Gap, in {found.unit}", "type": "category"}, y, 300)
 
 
 def _instructions(found: InstructionsNeeded) -> Figure:
@@ -158,4 +156,4 @@ def _instructions(found: InstructionsNeeded) -> Figure:
     )
     hover = [f"{size} instructions: {tau:.3f}" for size, tau in zip(sizes, taus, strict=True)]
     mean = style.dots(sizes, taus, hover, style.BLUE, size=7, mode="lines+markers", name="Mean")
-    return style.figure([band, mean], style.log_axis("Instructions", sizes), {"title": "Tau"}, 300)
+    return style.figure([band, mean], style.log_axis("Instructions", sizes), {"title": "Tau: Bradley-Terry"}, 300)

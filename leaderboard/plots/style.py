@@ -24,6 +24,8 @@ GROUPS = {
     Group.REPORTED: ("Reported by the paper", ORANGE, "diamond-open"),
     Group.BASELINE: ("Baseline", GREY, "square"),
 }
+STACKED_ROW = 34  # pixels
+ALL_NAMED = 12  # a plot with more dots names only those that stand out
 SERIES = (
     (BLUE, "circle"),
     (ORANGE, "diamond"),
@@ -55,10 +57,28 @@ def figure(
     legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
     base = {"height": height, "margin": {"l": 8, "r": 16, "t": 28, "b": 8}, "hovermode": "closest", "dragmode": False}
     named = sum("name" in trace for trace in traces)
-    return {
-        "data": list(traces),
-        "layout": base | {"xaxis": axis(x), "yaxis": axis(y), "legend": legend, "showlegend": named > 1} | layout,
+    axes = {"xaxis": axis(x), "yaxis": axis(y), "legend": legend, "showlegend": named > 1}
+    return {"data": list(traces), "layout": base | axes | layout}
+
+
+def rows_figure(
+    traces: Sequence[Trace],
+    x: Mapping[str, Any],
+    labels: Sequence[str],
+    *,
+    below: int = 0,
+    width: int = 200,
+    **layout: Any,
+) -> Figure:
+    """A plot with a named row for each label. Where it has less than `width` beside them, the page draws each name
+    above its row instead. `below` is extra room under the axis."""
+    y = named_axis(labels, showgrid=len(labels) > 12)
+    height = 130 + below + len(labels) * (17 if len(labels) > 12 else 30)
+    stacked = {
+        "least_width": width + 30 + 6 * min(max(map(len, labels)), 44),
+        "height": max(height, 130 + below + len(labels) * STACKED_ROW),
     }
+    return figure(traces, x, y, height, meta={"stacked": stacked}, **layout)
 
 
 def named_axis(labels: Sequence[str], **options: Any) -> dict[str, Any]:
@@ -69,10 +89,6 @@ def named_axis(labels: Sequence[str], **options: Any) -> dict[str, Any]:
         "tickfont": {"size": 11},
     }
     return ticks | {"range": [len(labels) - 0.5, -0.5], "showgrid": False} | options
-
-
-def rows_height(rows: int) -> int:
-    return 130 + rows * (17 if rows > 12 else 30)
 
 
 def dots(
@@ -131,7 +147,25 @@ def score_axis(title: str, values: Sequence[float], number_format: str) -> dict[
     return {"title": title, "tickformat": ticks, "range": [min(min(values) - room, top - 2 * room), top]}
 
 
-def captions(labels: Sequence[str]) -> dict[str, Any]:
-    """Names beside dots, for a plot with few of them."""
-    shown = {"mode": "markers+text", "text": [text(label, 26) for label in labels], "textposition": "top center"}
-    return shown | {"textfont": {"size": 10}, "cliponaxis": False}
+def standing_out(x: Sequence[float], y: Sequence[float], leaders: Sequence[int] = ()) -> list[int]:
+    """The dots to name, by position and weightiest first: the leaders, the extremes, and the rest if they are few."""
+    everyone = range(len(x))
+    extremes = [extreme(everyone, key=values.__getitem__) for values in (y, x) for extreme in (max, min)]
+    return list(dict.fromkeys([*leaders, *extremes, *(everyone if len(x) <= ALL_NAMED else ())]))
+
+
+def captions(x: Sequence[float], y: Sequence[float], labels: Sequence[str], named: Sequence[int]) -> Trace:
+    """Names beside some dots. Where two would collide, the page keeps the earlier."""
+    return {
+        "type": "scatter",
+        "mode": "markers+text",
+        "x": [x[at] for at in named],
+        "y": [y[at] for at in named],
+        "text": [text(labels[at], 36) for at in named],
+        "textposition": "top center",
+        "textfont": {"size": 10},
+        "marker": {"color": "rgba(0,0,0,0)", "size": 10},
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from evaluator.core.errors import DownloadError, InputError, describe_invalid
 from leaderboard.routes.benchmarks import benchmark_routes
+from leaderboard.routes.browsing import browsing_routes
 from leaderboard.routes.caching import Cache
 from leaderboard.routes.entering import entering_routes
 from leaderboard.routes.fragments import fragment_routes
@@ -33,7 +34,8 @@ def create_routes(board: Board, credentials: Credentials | None = None) -> FastA
     v1.include_router(submission_routes(board))
     app = FastAPI(openapi_url=None, **plain)
     app.mount("/v1", v1)
-    app.include_router(fragment_routes(board, cache))
+    app.include_router(browsing_routes(board, cache))
+    app.include_router(fragment_routes(board))
     app.include_router(entering_routes(board, credentials))
     app.include_router(managing_routes(board, credentials))
     app.add_api_route("/healthz", board.health)

@@ -15,6 +15,8 @@ SMALL_BODY = 2 * MEGABYTE
 FORM_OVERHEAD = 100_000
 # What signing in needs. Above all, nothing that stores or serves a file.
 GRADIO_ROUTES = {"queue", "heartbeat", "cancel", "reset", "info", "app_id", "user", "login_check", "run"}
+# The page's query is for our script. Gradio would take `page` and `deep_link` in it for its own, and fail.
+READ_A_QUERY = ("/v1/", "/ui/", "/gradio_api/", "/login/", "/logout")
 
 
 class Guard:
@@ -27,6 +29,8 @@ class Guard:
         path: str = scope["path"]
         if path.startswith("/gradio_api/") and path.split("/")[2] not in GRADIO_ROUTES:
             return await JSONResponse({"error": "There is no such route."}, 404)(scope, receive, send)
+        if not path.startswith(READ_A_QUERY):
+            scope = {**scope, "query_string": b""}
         if scope["method"] in ("GET", "HEAD"):
             return await self._app(scope, receive, send)
         allowance: float = SMALL_BODY

@@ -19,7 +19,7 @@ from leaderboard.views.tracks import PRESENTATIONS
 from leaderboard.views.view import Filters, View
 from submissions.board import Board
 from submissions.dataset.entries import Entry
-from submissions.state.errors import RefusalError
+from submissions.state.errors import RefusalError, UnavailableError
 
 SVG = "image/svg+xml"
 TABLE_FORMATS: dict[str, tuple[str, Callable[[BoardTable], bytes]]] = {
@@ -37,6 +37,8 @@ def find_judge(board: Board, judge_id: str) -> Entry:
     )
     if entry := next(unpublished, None):
         return entry
+    if board.home.settings.dataset and not board.dataset.snapshot.loaded:
+        raise UnavailableError("The board has not read its dataset yet.")
     raise RefusalError(404, f"There is no judge {quoted(judge_id)}. It may have been withdrawn.")
 
 

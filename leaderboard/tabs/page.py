@@ -11,6 +11,7 @@ from submissions.state.home import Home
 
 MASTHEAD = """<header class="jb-masthead"><h1>Judgeboard</h1>
 <p>LLM judges, ranked by how closely their ranking of AI systems matches people's.</p></header>"""
+BOARD_SCRIPTS = ("address.js", "plots.js", "morph.js", "place.js", "downloads.js", "board.js")
 FORM_SCRIPTS = ("address.js", "receipts.js", "requests.js", "forms.js")
 LAYOUT = """
 .gradio-container .main.app { max-width: 1320px !important; padding: 14px clamp(10px, 2vw, 28px) !important; }
@@ -31,7 +32,7 @@ def mount_site(app: FastAPI, home: Home, credentials: Credentials) -> None:
                 sign_in_button(credentials)
         with gr.Tabs():
             with gr.Tab("Leaderboard"):
-                html(f'<div id="jb-board">{LOADING}</div>', "plots.js", "downloads.js", "board.js")
+                html(f'<div id="jb-board">{LOADING}</div>', *BOARD_SCRIPTS)
             with gr.Tab("Submit"):
                 html(f'<div id="jb-submit"{signs_in}>{LOADING}</div>', *FORM_SCRIPTS, "submit.js")
             with gr.Tab("Queue"):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.analysis.comparisons import head_to_head
-from evaluator.analysis.cross_track import ModelScore, cross_track, model_scores, unmatched_note
 from evaluator.benchmarks.track import Track
 from evaluator.core.realizations import family
 from leaderboard.plots import board, compare
@@ -68,7 +67,7 @@ class Page:
             "pages": pages,
             "intervals": board.intervals(shown, self.metric, self.figure.name, lines, self.figure.form),
             "lines_note": self.figure.lines_note if len(lines) == 2 else "",
-            "second": self.presentation.second_plot(shown),
+            "second": self.presentation.second_plot(shown, self.metric),
             "against_tau": self._against_tau(shown),
         }
 
@@ -125,24 +124,3 @@ class Page:
             if judges.bias_correlation:
                 plots["bias_correlation"] = compare.correlations(judges.bias_correlation, judges.judges, "Correlation")
         return plots
-
-    def cross_track(self, instance: Sequence[ModelScore] | None = None) -> dict[str, Any] | None:
-        """This benchmark against the first of the other track, or against someone's own scores."""
-        of_kind = {track.kind: track for track in (*reversed(list(self.benchmarks.tracks.values())), self.track)}
-        if "ranking" not in of_kind or (instance is None and "pairs" not in of_kind):
-            return None
-
-        def scores(kind: str) -> list[ModelScore]:
-            return model_scores(self.benchmarks.leaderboard(of_kind[kind].name).entries, of_kind[kind].metrics[0])
-
-        ranking = scores("ranking")
-        found = cross_track(scores("pairs") if instance is None else instance, ranking)
-        title = f"Accuracy on {of_kind['pairs'].manifest.title}" if instance is None else "Score on your benchmark"
-        plot = found.points and compare.cross_track(found.points, title, as_share=instance is None)
-        return found._asdict() | {
-            "plot": plot,
-            "title": title,
-            "ranking": of_kind["ranking"].manifest.title,
-            "as_share": instance is None,
-            "unmatched": unmatched_note(instance or [], ranking),
-        }

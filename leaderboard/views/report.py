@@ -7,6 +7,7 @@ from plotly.offline import get_plotlyjs
 from evaluator.analysis.cross_track import ModelScore
 from evaluator.benchmarks.track import Track
 from evaluator.core.results import Result
+from leaderboard.views.cross_track import Upload, cross_track_of
 from leaderboard.views.page import Benchmarks, Page
 from leaderboard.views.render import STATIC, render
 from leaderboard.views.view import View
@@ -18,7 +19,8 @@ def html_report(track: Track, results: Sequence[Result], instance: Sequence[Mode
     leaderboard = rank(track, [Entry.of(result, track.name, "uploaded", id=result.id) for result in results])
     page = Page(Benchmarks({track.name: track}, lambda _: leaderboard), track, View(), offline=True)
     page.table.columns = [column for column in page.table.columns if column.key != "origin"]
-    return offline_page("report.html", page=page, instance=instance)
+    upload = None if instance is None else Upload(instance)
+    return offline_page("report.html", page=page, upload=upload, cross=cross_track_of(page, upload))
 
 
 def offline_page(template: str, **values: object) -> str:

@@ -26,8 +26,8 @@ class Presentation:
     rank_needs: str
     scoring_snippet: str  # a template
     figure_columns: Callable[[Track, str], list[TableColumn]]
-    judge_plots: Callable[[Result, Diagnostics], dict[str, Figure]]
-    second_plot: Callable[[Sequence[Result]], Figure | None]
+    judge_plots: Callable[[Result, Diagnostics, str], dict[str, Figure]]
+    second_plot: Callable[[Sequence[Result], str], Figure | None]
     by_family: bool
 
     def columns(self, track: Track, metric: str) -> list[TableColumn]:
@@ -119,7 +119,7 @@ PRESENTATIONS = {
         scoring_snippet="score_pairs.txt",
         figure_columns=_pairs_columns,
         judge_plots=judge.pairs_plots,
-        second_plot=lambda _: None,
+        second_plot=lambda rows, metric: None,
         by_family=True,
     ),
 }

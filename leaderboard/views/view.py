@@ -51,6 +51,7 @@ class View(Filters, frozen=True):
     view: Literal["overview", "table", "compare", "panel"] = "table"
     judge: str = Field(default="", max_length=200)
     page: int = Field(default=1, ge=1, le=100_000)
+    upload: str = Field(default="", max_length=64)  # the key of a visitor's own scores on another benchmark
     first: str = Field(default="", max_length=200)
     second: str = Field(default="", max_length=200)
     members: tuple[str, ...] = Field(default=(), max_length=10)

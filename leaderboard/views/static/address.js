@@ -1,15 +1,36 @@
-// A submission's page is the Queue tab, with `?submission=ID` in the address.
+// The address is the page's one state: the tab, the submission and the leaderboard's view are all in its query.
 
-function addressedSubmission() {
-  return new URLSearchParams(location.search).get("submission");
+function addressed() {
+  const parameters = new URLSearchParams(location.search);
+  parameters.delete("__sign"); // a private Space's token, which must not be passed on
+  return parameters;
 }
 
-function setAddress(id, method = "pushState") {
-  const parameters = new URLSearchParams(location.search);
-  id ? parameters.set("submission", id) : parameters.delete("submission");
-  const queryString = parameters.toString();
-  history[method](null, "", queryString ? `?${queryString}` : location.pathname);
-  // On a Space the page is in a frame, and this carries the query to the address bar.
-  if (window.parent !== window) window.parent.postMessage({ queryString }, "https://huggingface.co");
+function addressedSubmission() {
+  return addressed().get("submission");
+}
+
+// `state` belongs to the new step of the history.
+function goTo(parameters, { replace = false, state = {} } = {}) {
+  const theme = addressed().get("__theme");
+  if (theme) parameters.set("__theme", theme);
+  const queryString = parameters.toString().replaceAll("%2C", ",");
+  window.dispatchEvent(new Event("jb-leaving"));
+  history[replace ? "replaceState" : "pushState"](state, "", queryString ? `?${queryString}` : location.pathname);
+  tellTheSpace();
   window.dispatchEvent(new Event("jb-address"));
+}
+
+// On a Space the page is in a frame, and this carries the query to the address bar.
+function tellTheSpace() {
+  if (window.parent === window) return;
+  window.parent.postMessage({ queryString: addressed().toString() }, "https://huggingface.co");
+}
+
+// A submission's page is the Queue tab, with `?submission=ID`. Without an id, this leads to the queue itself.
+function setAddress(id, method = "pushState") {
+  const parameters = addressed();
+  parameters.delete(id ? "tab" : "submission");
+  id ? parameters.set("submission", id) : parameters.set("tab", "queue");
+  goTo(parameters, { replace: method === "replaceState" });
 }

@@ -1,20 +1,40 @@
-// Runs once, whichever tab is open: leads to the addressed submission, and collects receipts that never arrived.
+// Runs once, whichever tab is open: keeps Gradio's tabs and the address in step, and collects lost receipts.
+
+const FIRST_TAB = "leaderboard";
+const TABS = [FIRST_TAB, "submit", "queue", "about"];
+const nameOf = (tab) => tab?.textContent.trim().toLowerCase();
+const openTab = () => nameOf(document.querySelector('[role="tab"][aria-selected="true"]'));
+let following = true;
+
+function addressedTab() {
+  if (addressedSubmission()) return "queue";
+  return TABS.find((name) => name === addressed().get("tab")) ?? FIRST_TAB;
+}
 
 function followAddress() {
-  if (!addressedSubmission()) return;
-  const queue = [...document.querySelectorAll('[role="tab"]')].find((tab) => tab.textContent.trim() === "Queue");
-  if (queue?.getAttribute("aria-selected") === "true") return;
-  queue?.click();
+  following = openTab() !== addressedTab();
+  if (!following) return;
+  // Tabs that do not fit the width are buttons in a menu.
+  const tabs = [...document.querySelectorAll('[role="tab"], .overflow-dropdown button')];
+  tabs.find((tab) => nameOf(tab) === addressedTab())?.click();
   setTimeout(followAddress, 100); // Gradio may not have drawn its tabs yet
 }
 
-// Otherwise a reload on another tab would come back to the submission.
-document.addEventListener("click", ({ target }) => {
-  const tab = target.closest?.('[role="tab"]');
-  if (tab && tab.textContent.trim() !== "Queue" && addressedSubmission()) setAddress(null);
-}, { capture: true });
+function followTabs() {
+  const tab = openTab();
+  if (tab === addressedTab()) following = false;
+  if (following || !tab || tab === addressedTab()) return;
+  const parameters = addressed();
+  parameters.delete("submission");
+  tab === FIRST_TAB ? parameters.delete("tab") : parameters.set("tab", tab);
+  goTo(parameters);
+}
 
+new MutationObserver(followTabs).observe(document.body, { subtree: true, attributeFilter: ["aria-selected"] });
 window.addEventListener("jb-address", followAddress);
-window.addEventListener("popstate", followAddress);
+window.addEventListener("popstate", () => {
+  tellTheSpace();
+  followAddress();
+});
 followAddress();
-collectLostReceipts().then((id) => id && !location.search && setAddress(id), () => {});
+collectLostReceipts().then((id) => id && !addressed().size && setAddress(id), () => {});

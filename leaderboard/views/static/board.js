@@ -1,114 +1,125 @@
-// Keeps the Leaderboard tab in step with the URL. The server renders each view; this swaps it in.
+// Keeps the Leaderboard tab equal to the address. The server renders each view whole, controls and content together.
 // Gradio runs this with `element` set to the tab's HTML component.
 
 const board = element.querySelector("#jb-board");
 const POLL_MS = 4000;
+const SCROLL_REST_MS = 200;
 let latest = 0;
-let shownTag = null;
-let shownParts = new Map();
 let busy = false;
+let shown = { query: null, html: null };
+let onArrival = null; // moves the focus and the scroll, once the addressed view is shown
+let resting = null;
 
-function fill(target, nodes) {
-  dropPlots(target);
-  target.replaceChildren(...nodes);
-  drawPlots(target);
+function viewQuery() {
+  const parameters = addressed();
+  ["tab", "submission", "__theme"].forEach((name) => parameters.delete(name));
+  return parameters.toString();
 }
 
-function parse(html) {
-  return Object.assign(document.createElement("template"), { innerHTML: html }).content;
-}
-
-// With `partsOnly`, the controls stay as they are, and so do the caret and any open menu.
-async function show({ partsOnly = false, quietly = false } = {}) {
+async function show({ quietly = false } = {}) {
   const request = ++latest;
+  const query = viewQuery();
   busy = true;
   if (!quietly) board.setAttribute("aria-busy", "true");
+  const html = await fetchView(query);
+  if (request !== latest) return;
+  busy = false;
+  board.removeAttribute("aria-busy");
+  board.classList.toggle("jb-offline", html === null);
+  // Another address's figures must not stand under this one's controls.
+  const wasStale = board.classList.contains("jb-stale");
+  board.classList.toggle("jb-stale", html === null && (wasStale || query !== shown.query));
+  if (html === null) return;
+  if (!quietly || wasStale || html !== shown.html) draw(html);
+  shown = { query, html };
+  onArrival?.();
+  onArrival = null;
+  board.querySelectorAll(".jb-plot:not([data-drawn])").forEach((plot) => drawPlots(plot.parentNode));
+}
+
+async function fetchView(query) {
   try {
-    const response = await fetch(`ui/board${location.search}`);
-    const html = await response.text();
-    if (response.status >= 500) throw new Error(response.statusText);
-    const tag = response.headers.get("ETag");
-    board.classList.remove("jb-offline");
-    if (request !== latest || (quietly && tag === shownTag)) return;
-    shownTag = tag;
-    const focused = board.contains(document.activeElement) && document.activeElement.id;
-    const fresh = parse(html);
-    const parts = [...fresh.querySelectorAll("[data-part]")];
-    const slots = parts.map((part) => board.querySelector(`[data-part="${part.dataset.part}"]`));
-    const before = shownParts;
-    shownParts = new Map(parts.map((part) => [part.dataset.part, part.innerHTML]));
-    if (partsOnly && parts.length && slots.every(Boolean)) {
-      // A new line of progress must not redraw the plots beside it.
-      parts.forEach((part, at) => {
-        if (part.innerHTML !== before.get(part.dataset.part)) fill(slots[at], part.childNodes);
-      });
-      // Their links carry the view's filters.
-      board.querySelectorAll(".jb-pills a").forEach((link) => (link.href = fresh.getElementById(link.id).href));
-    } else {
-      fill(board, fresh.childNodes);
-    }
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+    const response = await fetch(`ui/board?${query}`, { signal: AbortSignal.timeout(60_000) });
+    return response.ok ? await response.text() : null;
   } catch {
-    if (request === latest) board.classList.add("jb-offline");
-  } finally {
-    if (request === latest) {
-      busy = false;
-      board.removeAttribute("aria-busy");
-    }
+    return null;
   }
 }
 
-function go(parameters, { replace = false, ...options } = {}) {
-  const theme = new URLSearchParams(location.search).get("__theme");
-  if (theme) parameters.set("__theme", theme);
-  const queryString = parameters.toString().replaceAll("%2C", ",");
-  history[replace ? "replaceState" : "pushState"](null, "", queryString ? `?${queryString}` : location.pathname);
-  // On a Space the page is in a frame, and this carries the query to the address bar.
-  if (window.parent !== window) window.parent.postMessage({ queryString }, "https://huggingface.co");
-  return show(options);
+function draw(html) {
+  morphChildren(board, Object.assign(document.createElement("template"), { innerHTML: html }).content);
 }
 
-board.addEventListener("click", async (event) => {
+function follow(link) {
+  const parameters = new URL(link.href).searchParams;
+  const from = addressed().get("judge");
+  if ("back" in link.dataset && history.state?.openedJudge) return history.back();
+  if (viewQuery() === parameters.toString()) return;
+  const opensJudge = parameters.has("judge");
+  const keepsFocus = link.id && !("top" in link.dataset); // as a column's heading and a benchmark's name do
+  goTo(parameters, { state: { openedJudge: opensJudge && !from } });
+  onArrival = () => {
+    if (keepsFocus && link.isConnected) return;
+    const row = "back" in link.dataset && board.querySelector(`[data-row] a[href*="judge=${CSS.escape(from)}"]`);
+    if (row) return moveTo(row, { block: "center" });
+    moveTo(board.querySelector(opensJudge ? ".jb-judge h2" : '.jb-scroll:has(#jb-table), [aria-current], a'));
+    document.body.scrollIntoView(); // unlike scrollTo, this also scrolls a page that holds ours in a frame
+  };
+}
+
+function change(field) {
+  const parameters = addressed();
+  const form = new FormData(field.form);
+  // Without its benchmark, an address that loses its last filter would be the overview's.
+  parameters.set("benchmark", board.querySelector("[data-benchmark]").dataset.benchmark);
+  // Outside the table, one menu's default depends on another's choice, so all of them go into the address.
+  for (const name of field.form.matches('[role="search"]') ? [field.name] : form.keys()) {
+    const values = form.getAll(name).filter(Boolean).join(",");
+    values ? parameters.set(name, values) : parameters.delete(name);
+  }
+  if (!parameters.has("judge")) parameters.delete("page");
+  // A search is one step of the history, however many keys it takes.
+  const typing = field.matches('input:not([type="checkbox"], [type="radio"])') && field.name;
+  goTo(parameters, { replace: Boolean(typing) && history.state?.typing === typing, state: { typing } });
+}
+
+async function upload(input) {
+  const problem = input.closest("section").querySelector("[data-upload-problem]");
+  const body = new FormData();
+  body.append("file", input.files[0]);
+  input.value = ""; // so that the same file, once mended, can be chosen again
+  try {
+    const reply = await (await fetch(input.dataset.upload, { method: "POST", body })).json();
+    problem.textContent = reply.error ?? "";
+    if (reply.error) return;
+    const parameters = addressed();
+    parameters.set("upload", reply.upload);
+    goTo(parameters);
+  } catch {
+    problem.textContent = "The board cannot be reached. Try again in a moment.";
+  }
+}
+
+board.addEventListener("click", (event) => {
   const jump = event.target.closest("[data-jump]");
-  if (jump) return document.getElementById(jump.dataset.jump)?.scrollIntoView({ behavior: "smooth" });
-  const row = !getSelection().toString() && event.target.closest("[data-row]");
+  if (jump) {
+    event.preventDefault();
+    return moveTo(document.getElementById(jump.dataset.jump), { behavior: "smooth" });
+  }
+  const row = !getSelection().toString() && !event.target.closest("button, [popover]") && event.target.closest("[data-row]");
   const link = event.target.closest("a") ?? (row && row.querySelector("a"));
   if (!link?.matches?.("[data-nav]") || event.metaKey || event.ctrlKey || event.shiftKey) return;
   event.preventDefault();
-  const parameters = new URL(link.href).searchParams;
-  await go(parameters);
-  if (parameters.has("judge") || "top" in link.dataset) window.scrollTo(0, 0);
-  board.querySelector(".jb-judge h2")?.focus({ preventScroll: true });
+  link.focus({ preventScroll: true });
+  follow(link);
 });
 
 board.addEventListener("submit", (event) => event.preventDefault());
 
 board.addEventListener("input", ({ target }) => {
-  if (target.dataset.upload) return upload(target);
-  if (!target.form?.matches("[data-view-form]")) return;
-  const parameters = new URLSearchParams(location.search);
-  // Without its benchmark, an address that loses its last filter would be the overview's.
-  parameters.set("benchmark", board.querySelector("[data-benchmark]").dataset.benchmark);
-  const values = new FormData(target.form).getAll(target.name).filter(Boolean).join(",");
-  values ? parameters.set(target.name, values) : parameters.delete(target.name);
-  parameters.delete("page");
-  // The ranking figure decides which columns there are to choose from, so it redraws the controls too.
-  go(parameters, { replace: true, partsOnly: target.name !== "metric" });
+  if (target.dataset.upload && target.files.length) upload(target);
+  if (target.form?.matches("[data-view-form]")) change(target);
 });
-
-async function upload(input) {
-  if (!input.files.length) return;
-  const body = new FormData();
-  body.append("file", input.files[0]);
-  const slot = input.closest("section").querySelector("[data-part]");
-  try {
-    const response = await fetch(input.dataset.upload + location.search, { method: "POST", body });
-    const html = response.headers.get("Content-Type").includes("html");
-    fill(slot, html ? parse(await response.text()).childNodes : [(await response.json()).error]);
-  } catch {
-    board.classList.add("jb-offline");
-  }
-}
 
 function closeMenus(except) {
   board.querySelectorAll(".jb-menu[open]").forEach((menu) => menu.contains(except) || menu.removeAttribute("open"));
@@ -120,13 +131,33 @@ board.addEventListener("keydown", ({ key, target }) => {
   target.closest(".jb-menu")?.querySelector("summary").focus();
   closeMenus(null);
 });
-window.addEventListener("popstate", () => show());
 
-function refresh() {
-  const watching = board.querySelector('[data-part="sync"]') || board.matches(".jb-offline");
-  if (!busy && !document.hidden && board.offsetParent && watching) show({ partsOnly: true, quietly: true });
+function remember() {
+  clearTimeout(resting);
+  if (!onArrival && board.offsetParent) rememberPlace(board);
 }
 
+function arrive() {
+  clearTimeout(resting);
+  onArrival = () => board.offsetParent && returnToPlace(board);
+  show();
+}
+
+function refresh() {
+  if (!busy && !document.hidden && board.offsetParent) show({ quietly: true });
+}
+
+window.addEventListener("scroll", () => {
+  clearTimeout(resting);
+  resting = setTimeout(remember, SCROLL_REST_MS);
+});
+window.addEventListener("jb-leaving", remember);
+window.addEventListener("jb-address", () => {
+  onArrival = null;
+  show();
+});
+window.addEventListener("popstate", arrive);
+window.addEventListener("online", refresh);
 setInterval(refresh, POLL_MS);
 new IntersectionObserver(refresh).observe(board);
-show();
+arrive();

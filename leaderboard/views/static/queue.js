@@ -122,8 +122,9 @@ function poll() {
   if (!loading && !document.hidden && element.offsetParent) refresh();
 }
 
-window.addEventListener("jb-address", followAddress);
-window.addEventListener("popstate", followAddress);
+for (const event of ["jb-address", "popstate"]) {
+  window.addEventListener(event, () => (addressedSubmission() || !submission.hidden) && followAddress());
+}
 setInterval(poll, POLL_MS);
 new IntersectionObserver(poll).observe(element);
 followAddress();

@@ -40,4 +40,4 @@ def test_a_planted_prompt_effect_and_the_frontier_are_found():
     assert found.metrics[0].verdict == "unclear"
     assert found.realization_spread > found.metric_spread
     assert [point.id for point in found.size if point.frontier] == ["0likert", "1likert"]
-    assert (found.best[0].model, found.best[0].of) == ("m1", 4)
+    assert (found.best[0].model, found.best[0].of) == ("m1", 2)

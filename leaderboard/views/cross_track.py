@@ -1,0 +1,43 @@
+"""The plot of single answers against whole systems, from the board's two tracks or from a visitor's own file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.analysis.cross_track import ModelScore, cross_track, model_scores, unmatched_note
+from leaderboard.plots import compare
+from leaderboard.views.metrics import AGGREGATIONS, METRICS
+from leaderboard.views.page import Page
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Models' scores on another benchmark, and notes on how their file was read."""
+
+    scores: Sequence[ModelScore]
+    notes: Sequence[str] = ()
+
+
+def cross_track_of(page: Page, upload: Upload | None) -> dict[str, Any] | None:
+    """This benchmark against the first of the other track, or against the upload."""
+    tracks = {track.kind: track for track in (*reversed(list(page.benchmarks.tracks.values())), page.track)}
+    if "ranking" not in tracks or not (upload or "pairs" in tracks):
+        return None
+    tau = page.metric if page.metric in AGGREGATIONS else tracks["ranking"].metrics[0]
+    ranking = model_scores(page.benchmarks.leaderboard(tracks["ranking"].name).entries, tau)
+    if upload:
+        instance, title = upload.scores, "Score on your benchmark"
+    else:
+        pairs = tracks["pairs"]
+        accuracy = page.metric if page.metric in pairs.metrics else pairs.metrics[0]
+        instance = model_scores(page.benchmarks.leaderboard(pairs.name).entries, accuracy)
+        title = f"{METRICS[accuracy].name} on {pairs.manifest.title}"
+    found = cross_track(instance, ranking)
+    return found._asdict() | {
+        "plot": found.points and compare.cross_track(found.points, title, as_share=not upload),
+        "title": title,
+        "ranking": tracks["ranking"].manifest.title,
+        "aggregation": AGGREGATIONS[tau],
+        "as_share": not upload,
+        "notes": list(filter(None, (*upload.notes, unmatched_note(instance, ranking)))) if upload else [],
+    }
