@@ -52,6 +52,19 @@ def beats(resampled: Floats) -> Bools:
     return result
 
 
+def leads(first: Floats, second: Floats) -> Bools:
+    """As `beats`, row against row. One side may be a single judge's resamples."""
+    first, second = np.broadcast_arrays(first, second)
+    paired = (~np.isnan(first + second)).sum(axis=1)
+    not_ahead = paired - (first > second).sum(axis=1)
+    position = np.floor(0.025 * (paired - 1))
+    result: Bools = (not_ahead <= position) & (paired >= (1 - MAX_UNDEFINED) * first.shape[1])
+    for row in np.flatnonzero(not_ahead == position + 1):
+        bounds = interval(first[row].astype(float) - second[row])
+        result[row] = bounds is not None and bounds[0] > 0
+    return result
+
+
 def competition_ranks(values: Floats) -> Ints:
     """1 for the highest; values equal to nine places share a rank."""
     descending = -np.round(values, 9)
