@@ -185,7 +185,7 @@ def browser():
         pytest.skip("Chromium is not installed; put it on PATH, or set CHROMIUM")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=45_000)
+    expect.set_options(timeout=int(OUTSIDE.get("BROWSER_WAIT_MS", "45000")))
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
 

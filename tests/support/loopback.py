@@ -2,6 +2,9 @@
 
 import ipaddress
 import socket
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _connect, _getaddrinfo = socket.socket.connect, socket.getaddrinfo
 
@@ -20,3 +23,20 @@ def getaddrinfo(host, *arguments, **options):
         except ValueError:
             raise AssertionError(f"a test looked up {host!r}") from None
     return _getaddrinfo(host, *arguments, **options)
+
+
+@contextmanager
+def serve_page(html):
+    """The address of one page, on an origin of its own."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(html.encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
