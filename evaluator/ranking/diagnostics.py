@@ -20,7 +20,7 @@ from evaluator.core.names import model_id
 from evaluator.core.scores import unscored_by_cause
 from evaluator.ranking.agreement import disagreements
 from evaluator.ranking.measure import Fit
-from evaluator.ranking.orders import UNITS, close_calls, ranks
+from evaluator.ranking.orders import RATING_POINTS, UNITS, close_calls, ranks
 from evaluator.stats import aggregation, calibration, kendall
 from evaluator.stats.arrays import Floats, rounded
 from evaluator.stats.resampling import SEED
@@ -34,13 +34,15 @@ MIN_STYLE_SHARE = 0.01
 
 def diagnose(fit: Fit) -> Diagnostics:
     ranked = not np.isnan(kendall.tau(fit.strengths, fit.gold))
+    # The stored name of any other unit. A page shows the one in UNITS.
+    unit = RATING_POINTS if UNITS[fit.benchmark.gold.kind] == RATING_POINTS else "gold units"
     return Diagnostics(
         systems=[fit.benchmark.gold.systems[at] for at in fit.present],
         scores=_distribution(fit),
         ranking=ranks(fit.strengths, fit.gold) if ranked else None,
         pairs=_pair_win_rates(fit),
         bias=_bias(fit),
-        close_calls=close_calls(fit.strengths, fit.gold, UNITS[fit.benchmark.gold.kind]) if ranked else None,
+        close_calls=close_calls(fit.strengths, fit.gold, unit) if ranked else None,
         style=_style(fit) if ranked else None,
         instructions=_instructions_needed(fit) if ranked else None,
         disagreements=disagreements(fit.benchmark, fit.scores.values),

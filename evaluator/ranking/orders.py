@@ -34,7 +34,7 @@ def diagnostics_under(gold: Gold, result: Result, tau: str) -> Diagnostics:
     """The stored diagnostics, with those that depend on the systems' order made again for `tau`."""
     stored = result.diagnostics
     if tau == TAU_METRICS[0]:
-        # Earlier releases stored another name for the unit.
+        # The stored unit does not tell scores from places.
         calls = stored.close_calls and stored.close_calls.model_copy(update={"unit": UNITS[gold.kind]})
         return stored.model_copy(update={"close_calls": calls})
     if not stored.systems or result.value(tau) is None:

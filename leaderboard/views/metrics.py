@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evaluator.ranking.figures import in_words
 from leaderboard.views.columns import TableColumn, figure_column
 
 AGGREGATIONS = {
@@ -61,6 +62,11 @@ ACCURACIES = {
 }
 METRICS = dict.fromkeys(AGGREGATIONS, Metric("Tau", TAU, ".3f", lines_note=TAU_LINES)) | AGREEMENTS | ACCURACIES
 METRIC_NAMES = {path: AGGREGATIONS.get(path, metric.name) for path, metric in METRICS.items()}
+
+
+def metric_in_words(path: str) -> str:
+    """For the middle of a sentence."""
+    return "Spearman" if path == "agreement.spearman" else in_words(path).rpartition(".")[2].replace("_", " ")
 
 
 def headline_column(path: str) -> TableColumn:

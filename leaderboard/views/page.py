@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.analysis.comparisons import head_to_head
 from evaluator.benchmarks.track import Track
 from evaluator.core.realizations import family
-from leaderboard.plots import board, compare
+from leaderboard.plots import board
 from leaderboard.plots.style import Figure
 from leaderboard.views.metrics import AGGREGATIONS, AGREEMENTS, METRICS, metric_selector
 from leaderboard.views.responses import Responses, quotable_responses
@@ -38,6 +37,7 @@ class Page:
         self.table = BoardTable(track, self.leaderboard, view)
         self.presentation, self.metric = self.table.presentation, self.table.metric
         self.figure, self.question = METRICS[self.metric], question_of(track)
+        self.metric_title = f"Tau: {AGGREGATIONS[self.metric]}" if self.metric in AGGREGATIONS else self.figure.name
         self.selector, self.metric_choices = metric_selector(track.metrics)
         self.agreement = [path for path in track.metrics if path in AGREEMENTS]
 
@@ -65,7 +65,7 @@ class Page:
             "rows": shown,
             "number": number,
             "pages": pages,
-            "intervals": board.intervals(shown, self.metric, self.figure.name, lines, self.figure.form),
+            "intervals": board.intervals(shown, self.metric, self.metric_title, lines, self.figure.form),
             "lines_note": self.figure.lines_note if len(lines) == 2 else "",
             "second": self.presentation.second_plot(shown, self.metric),
             "against_tau": self._against_tau(shown),
@@ -88,39 +88,3 @@ class Page:
     def choices(self) -> dict[str, list[str]]:
         ways = {entry.judge.realization for entry in self.leaderboard.entries}
         return {"realization": sorted(filter(None, ways)), "family": sorted(filter(None, map(family, ways)))}
-
-    def measured(self) -> list[Entry]:
-        return [entry for entry in self.leaderboard.entries if not entry.reported and entry.profile]
-
-    def head_to_head(self) -> dict[str, Any] | None:
-        judges = self.measured()
-        if len(judges) < 2:
-            return None
-        by_id = {entry.id: entry for entry in judges}
-        first = by_id.get(self.view.first, judges[0])
-        second = by_id.get(self.view.second) or next(entry for entry in judges if entry is not first)
-        lead = head_to_head(first, second, self.metric)
-        return {
-            "first": first,
-            "second": second,
-            "lead": lead,
-            "split": self.track.analyst.disagreements(first, second),
-        }
-
-    def comparison_plots(self) -> dict[str, Figure]:
-        models, judges = self.leaderboard.comparisons.models, self.leaderboard.comparisons.judges
-        headline, form = self.presentation.headline, self.presentation.form
-        plots = {}
-        if models.grid:
-            plots["grid"] = compare.model_grid(models.grid, headline, form)
-        if models.size:
-            plots["size"] = compare.frontier(models.size, "Billions of parameters", headline, form)
-        if models.cost:
-            plots["cost"] = compare.frontier(models.cost, "Cost of the run", headline, form)
-        if judges and judges.bias:
-            plots["bias"] = compare.bias_map(judges)
-        if judges and len(judges.judges) > 1:
-            plots["ranking_correlation"] = compare.correlations(judges.ranking_correlation, judges.judges, "Tau")
-            if judges.bias_correlation:
-                plots["bias_correlation"] = compare.correlations(judges.bias_correlation, judges.judges, "Correlation")
-        return plots

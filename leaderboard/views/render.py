@@ -10,7 +10,11 @@ from evaluator.core.names import counted
 from evaluator.core.results import Group
 from evaluator.judges.trial import dollars, duration, excerpt
 from leaderboard.views import columns
-from leaderboard.views.metrics import METRIC_NAMES
+from leaderboard.views.analyses import JudgeAnalyses, ModelAnalyses
+from leaderboard.views.duel import Duel
+from leaderboard.views.judge import JudgePage
+from leaderboard.views.metrics import METRIC_NAMES, metric_in_words
+from leaderboard.views.panels import Panels
 from leaderboard.views.table import ALWAYS_SHOWN
 from leaderboard.views.wording import LABELS, REALIZATION_HELP, as_typed, in_site_words
 from submissions.state.submission import NOT_SAFE_YET
@@ -36,9 +40,15 @@ templates = Environment(
 templates.filters |= {"number": columns.number, "interval": columns.interval}
 templates.filters |= {"site_words": in_site_words, "as_typed": as_typed, "excerpt": excerpt}
 templates.filters |= {"counted": counted, "dollars": dollars, "duration": duration}
+templates.filters |= {"metric_in_words": metric_in_words, "upper_first": lambda text: text[:1].upper() + text[1:]}
 templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 templates.policies["json.dumps_function"] = json.dumps
 templates.globals.update(
+    Duel=Duel,
+    Panels=Panels,
+    ModelAnalyses=ModelAnalyses,
+    JudgeAnalyses=JudgeAnalyses,
+    JudgePage=JudgePage,
     Group=Group,
     ORIGINS=columns.ORIGINS,
     GROUP_HEADINGS=GROUP_HEADINGS,

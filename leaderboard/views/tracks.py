@@ -92,7 +92,7 @@ PRESENTATIONS = {
         question="Which judge ranks systems the way people do?",
         headline="Tau",
         form=".3f",
-        views={"table": "Table", "compare": "Compare", "panel": "Panels"},
+        views={"table": "Table", "compare": "Compare"},
         cases="pairs of systems",
         file_layout=(
             "One row a response: instruction_id, system, score (higher is better). "

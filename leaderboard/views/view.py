@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 from urllib.parse import urlencode
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from evaluator.core.errors import validated
 from evaluator.core.names import fold
@@ -48,13 +48,19 @@ class Filters(BaseModel, frozen=True, allow_inf_nan=False):
 
 class View(Filters, frozen=True):
     benchmark: str = Field(default="", max_length=200)
-    view: Literal["overview", "table", "compare", "panel"] = "table"
+    view: Literal["overview", "table", "compare"] = "table"
     judge: str = Field(default="", max_length=200)
     page: int = Field(default=1, ge=1, le=100_000)
     upload: str = Field(default="", max_length=64)  # the key of a visitor's own scores on another benchmark
     first: str = Field(default="", max_length=200)
     second: str = Field(default="", max_length=200)
     members: tuple[str, ...] = Field(default=(), max_length=10)
+    figures: Literal["", "measured", "paper"] = ""  # whose figures Compare's analyses by model use
+
+    @field_validator("view", mode="before")
+    @classmethod
+    def _panels_are_under_compare(cls, view: object) -> object:
+        return "compare" if view == "panel" else view
 
     @classmethod
     def parse(cls, query: Iterable[tuple[str, str]], *, bare: str = "table") -> "View":

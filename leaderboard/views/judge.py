@@ -1,0 +1,109 @@
+"""One judge's page: what to know about it first, its plots under the chosen metric, and its model's other rows."""
+
+from dataclasses import dataclass
+
+from evaluator.analysis.comparisons import head_to_head
+from evaluator.core.names import counted
+from leaderboard.plots.judge import categories
+from leaderboard.views.columns import interval, number
+from leaderboard.views.metrics import METRICS, metric_in_words
+from leaderboard.views.page import Page
+from submissions.dataset.entries import Entry
+
+
+@dataclass(frozen=True)
+class OtherRow:
+    entry: Entry
+    link: str
+    figure: str
+
+
+class JudgePage:
+    def __init__(self, page: Page, entry: Entry) -> None:
+        self.page, self.entry = page, entry
+        analyst = page.track.analyst
+        self.found = analyst.diagnostics(entry, page.metric)
+        self.order_metric = analyst.nearest_metric([entry], page.metric)
+        self.plots = page.presentation.judge_plots(entry, self.found, page.metric)
+
+    def summary(self) -> list[str]:
+        sentences = (self._figure(), self._place(), self._gap(), self._categories(), *self._habits())
+        return [sentence for sentence in sentences if sentence]
+
+    def _figure(self) -> str:
+        name, form = metric_in_words(self.page.metric), self.page.figure.form
+        figure = self.entry.figures.get(self.page.metric)
+        if figure is None:
+            return f"The paper gives no {name} for it." if self.entry.reported else f"Its {name} is undefined."
+        if self.entry.reported:
+            return f"The paper reports its {name} as {number(figure.value, form)}."
+        bounds = interval(figure, form)
+        return f"Its {name} is {number(figure.value, form)}{f' (95% interval {bounds})' if bounds else ''}."
+
+    def _place(self) -> str | None:
+        metric = self.page.metric
+        rank, _, worst = self.entry.standing(metric)
+        if rank is None:
+            return None
+        ranked = [entry for entry in self.page.leaderboard.entries if entry.standing(metric).rank]
+        if len(ranked) == 1:
+            return "It is the only ranked judge here."
+        place = f"It ranks {rank} of {len(ranked)}"
+        if rank == 1:
+            if worst is None:
+                return f"{place}, on too little data to say how sure that is."
+            if worst == 1:
+                return f"{place}, clearly ahead of every other judge."
+            return f"{place}, but is not shown to beat {counted(worst - 1, 'other judge')}."
+        leader = next(entry for entry in ranked if entry.standing(metric).rank == 1)
+        lead = head_to_head(self.entry, leader, metric)
+        relations = {"loss": "clearly behind", "unclear": "and the data cannot tell it from"}
+        return f"{place}, {relations.get(lead.verdict if lead else '', 'behind')} the leader, {leader.judge.label}."
+
+    def _gap(self) -> str | None:
+        calls = self.found.close_calls
+        if calls is None or calls.trusted_gap is None:
+            return None
+        which = f"that people put {calls.trusted_gap:.3g} {calls.unit} or more apart" if calls.trusted_gap else ""
+        sentence = f"It orders two systems {which or 'at any gap'} rightly at least 95% of the time"
+        if self.order_metric == self.page.metric:
+            return f"{sentence}."
+        return f"{sentence}, when they are ranked as for {metric_in_words(self.order_metric)}."
+
+    def _categories(self) -> str | None:
+        values = {name: figure.value for name, figure in categories(self.entry, self.page.metric).items()}
+        if len(set(values.values())) < 2:
+            return None
+        best, worst = (extreme(values, key=values.__getitem__) for extreme in (max, min))
+        return f"It scores highest on {best} ({values[best]:.1%}) and lowest on {worst} ({values[worst]:.1%})."
+
+    def _habits(self) -> list[str]:
+        habits, style, bias = [], self.found.style, self.found.bias
+        if flips := self.entry.value("flip_rate"):
+            habits.append(f"Its verdict changes on {flips:.1%} of the pairs when the two responses swap places.")
+        if style and style.found and self.entry.origin != "baseline":
+            habits.append(f"Length and Markdown go with {style.own_share:.0%} of the variation in a system's scores.")
+        if bias and bias.self_bias and bias.self_bias.found and "bias" not in self.entry.hidden:
+            habits.append(f"It favours its own model, {self.found.systems[bias.self_bias.system]}.")
+        return habits
+
+    def other_rows(self) -> dict[str, list[OtherRow]]:
+        """By the title of their benchmark. Rows are joined by model id alone, as in the overview."""
+        benchmarks, model = self.page.benchmarks, self.entry.judge.model_id
+        rows = {
+            track.manifest.title: [
+                self._other_row(entry, name, track.metrics[0])
+                for entry in benchmarks.leaderboard(name).entries
+                if entry.id != self.entry.id and entry.judge.model_id == model
+            ]
+            for name, track in benchmarks.tracks.items()
+        }
+        return {title: found for title, found in rows.items() if found}
+
+    def _other_row(self, entry: Entry, benchmark: str, default_metric: str) -> OtherRow:
+        if benchmark == self.page.track.name:
+            link, metric = self.page.judge_link(entry.id), self.page.metric
+        else:
+            link, metric = f"?benchmark={benchmark}&judge={entry.id}", default_metric
+        value = number(entry.value(metric), METRICS[metric].form)
+        return OtherRow(entry, link, f"{metric_in_words(metric)} {value}" if value else "")
