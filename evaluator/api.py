@@ -87,11 +87,12 @@ def create_benchmark(
     folder: str | Path,
     gold: Data,
     *,
-    scores: Data | None = None,
+    scores: Data | Sequence[Data] | None = None,
     responses: Data | None = None,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     criterion: str | None = None,
+    system: str | None = None,
 ) -> list[str]:
     """Writes a benchmark folder for `evaluate`, and returns notes on what was read and left out.
 
@@ -102,10 +103,11 @@ def create_benchmark(
         _source(gold),
         EvaluatorSettings.load(),
         Vocabulary(columns),
-        scores=None if scores is None else _source(scores),
+        scores=None if scores is None else [_source(each) for each in _listed(scores)],
         responses=None if responses is None else _source(responses),
         encoding=encoding,
         about=validated(About, {"criterion": criterion}),
+        system=system,
     )
 
 

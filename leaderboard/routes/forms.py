@@ -76,6 +76,7 @@ def read_options(form: FormData) -> ReadOptions:
         realization=text(form, "realization")[:120],
         lower_is_better="lower_is_better" in form,
         encoding=text(form, "encoding")[:120],
+        system=text(form, "system")[:120] or None,
         vocabulary=Vocabulary.parse(filter(str.strip, text(form, "column").splitlines())),
     )
 

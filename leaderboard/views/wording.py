@@ -11,6 +11,7 @@ LABELS = {
     "lower_is_better": "Lower is better",
     "column": "Column names",
     "encoding": "Encoding",
+    "system": "Unnamed system",
     "link": "Link",
     "size": "Size",
     "open_weights": "Weights",
@@ -48,6 +49,7 @@ REALIZATION_HELP = {
 _PHRASES = {
     r"say so with --lower-is-better": "tick “Lower is better”",
     r"--column (\w+=HEADER)": r"\1 under “Column names”",
+    r"with --system NAME": "under “Unnamed system”",
     r"with --benchmark\b": "under “Benchmark”, on the Submit tab",
     r"the token limit \(--max-tokens\)": "“Token limit”",
     r" From a program, send a Hub token as a Bearer token\.": " The button is at the top of the page.",
