@@ -2,14 +2,35 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
+from evaluator.benchmarks.folder import BUILTIN
 from evaluator.core.files import read_text_csv
 from evaluator.core.results import Estimate, Result
 from evaluator.core.scores import Judge
+from evaluator.core.sizes import size_in_name
 
 REASON = "The paper's own figure, not measured here."
 _CLOSED_WEIGHTS = re.compile(r"gpt-|o\d-|claude|gemini")
+
+
+class ModelFacts(NamedTuple):
+    size: float | None = None  # only where the name does not give it
+    licence: str | None = None
+    link: str | None = None
+
+
+@cache
+def paper_models() -> dict[str, ModelFacts]:
+    """What could be checked of the papers' models, by model id."""
+    return {
+        row["model_id"]: ModelFacts(
+            float(row["size"]) if row["size"] else None, row["licence"] or None, row["link"] or None
+        )
+        for row in read_text_csv(BUILTIN / "models.csv").to_dict("records")
+    }
 
 
 def reported_results(folder: Path, figures: Sequence[str]) -> list[Result]:
@@ -29,6 +50,6 @@ def reported_results(folder: Path, figures: Sequence[str]) -> list[Result]:
 def judge_from_paper(name: str, realization: str | None, model: str | None) -> Judge:
     """The papers' judges have open weights but for three makers', and a dense model's name gives its size."""
     judge = Judge(name=name, realization=realization, model=model)
-    size = re.search(r"(?:^|[-_/])(\d+(?:\.\d+)?)b(?![a-z])", f"{name}-{model}".lower())
+    size = size_in_name(name) or size_in_name(model or "")
     open_weights = _CLOSED_WEIGHTS.match(judge.model_id) is None
-    return judge.model_copy(update={"size": float(size[1]) if size else None, "open_weights": open_weights})
+    return judge.model_copy(update={"size": size, "open_weights": open_weights})

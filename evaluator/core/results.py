@@ -165,6 +165,6 @@ def results_frame(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """Rows from `Result.to_row`, with column types that do not depend on which values are blank."""
     frame = pd.DataFrame(list(rows))
     text = ("id", "name", "model_id", "realization", "reason", "origin", "submitter", "link", "licence", "family")
-    types = dict.fromkeys(text, "str") | dict.fromkeys(("rank", "rank_best", "rank_worst"), "Int64")
+    types = dict.fromkeys((*text, "caveats"), "str") | dict.fromkeys(("rank", "rank_best", "rank_worst"), "Int64")
     types |= dict.fromkeys(("ranked", "open_weights"), "boolean")
     return frame.astype({column: types.get(column, "float64") for column in frame.columns})

@@ -13,6 +13,7 @@ from evaluator.core.names import quoted
 from leaderboard.routes.caching import CSV, JSON, PARQUET, Cache, Prepared
 from leaderboard.routes.schemas import REFUSALS, BoardReport, JudgeReport
 from leaderboard.views.columns import ORIGINS, number
+from leaderboard.views.index import index_of
 from leaderboard.views.render import render
 from leaderboard.views.table import BoardTable, spreadsheet_safe_csv
 from leaderboard.views.tracks import PRESENTATIONS
@@ -151,14 +152,17 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
         def build(entry: Entry) -> Prepared:
             track = board.home.track(entry.benchmark)
             presentation, metric = PRESENTATIONS[track.kind], track.metrics[0]
-            rank = entry.standing(metric).rank
-            figure = f"{presentation.headline.lower()} {number(entry.value(metric), presentation.form) or 'undefined'}"
-            text = " · ".join((figure, f"rank {rank}" if rank else "no rank", ORIGINS[entry.origin][0].lower()))
-            return Prepared(
-                render("badge.svg", name=entry.judge.label, text=text, colour="#0b66a8" if rank else "#5b6572"),
-                SVG,
-                max_age=300,
+            ranking = index_of(track, board.leaderboard(track.name)).ranking(metric)
+            rank, doubted = entry.standing(metric).rank, ranking.beats_floor(entry) is False
+            parts = (
+                f"{presentation.headline.lower()} {number(entry.value(metric), presentation.form) or 'undefined'}",
+                f"rank {rank:,} of {ranking.ranked:,}" if rank else "no rank",
+                f"not shown to beat {ranking.floor_name}" if doubted else None,
+                ORIGINS[entry.origin][0].lower(),
             )
+            colour = "#8a4b00" if doubted else "#0b66a8" if rank else "#5b6572"
+            image = render("badge.svg", name=entry.judge.label, text=" · ".join(filter(None, parts)), colour=colour)
+            return Prepared(image, SVG, max_age=300)
 
         return await respond(request, judge_id, build)
 

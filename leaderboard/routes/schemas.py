@@ -37,6 +37,8 @@ class JudgeReport(BaseModel, extra="allow"):
     rank_range: tuple[int, int] | None
     signature: str | None
     usage: Usage | None
+    caveats: dict[str, str] = Field(description="Warnings, by the figure that each is about.")
+    hidden: list[str] = Field(description="Figures that are mostly noise. The site, CSV and Parquet leave them out.")
     tau: dict[str, Estimate | None] = {}
     agreement: dict[str, Estimate | None] = {}
     decisiveness: Estimate | None = None
@@ -46,10 +48,17 @@ class JudgeReport(BaseModel, extra="allow"):
     categories: dict[str, Estimate | None] = {}
 
 
+class BoardRow(JudgeReport):
+    beats_floor: bool | None = Field(description="Whether it is shown to beat the floor; null where nothing is said.")
+    cost_per_thousand: float | None = Field(description="US dollars for a thousand judged responses.")
+    cost_self_reported: bool | None
+
+
 class BoardReport(BaseModel):
     benchmark: str
     signature: str
-    judges: list[JudgeReport]
+    floor: float = Field(description="What counting characters gets on the chosen metric, or chance if that is more.")
+    judges: list[BoardRow]
 
 
 class BenchmarkSummary(BaseModel):

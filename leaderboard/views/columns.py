@@ -1,10 +1,11 @@
 """The table's columns: what each shows, how it sorts, and what it means."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evaluator.core.realizations import family
 from evaluator.core.results import Estimate, figure_fields
+from evaluator.judges.trial import dollars
 from submissions.dataset.entries import Entry
 
 ORIGINS = {
@@ -14,6 +15,7 @@ ORIGINS = {
     "baseline": ("Baseline", "A simple rule that the board evaluates, for comparison."),
     "reported": ("Reported", "A figure copied from the paper. It was not measured here."),
 }
+MAX_SHOWN_DECISIVENESS = 100  # past this the fit is all but a step, and its digits say nothing
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Cell:
     aside: str = ""
     caveat: str = ""  # greys the cell out, and says why
     bar: Estimate | None = None
+    mark: str = ""  # a word under the text, in the table too
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,47 @@ def figure_column(
 
     def cell(entry: Entry) -> Cell:
         figure = entry.figures.get(path) if headline else None
-        return Cell(number(value(entry), form), interval(figure, form), entry.caveats.get(path, ""), figure)
+        text = "hidden" if path in entry.hidden else number(value(entry), form)
+        return Cell(text, interval(figure, form), entry.caveats.get(path, ""), figure)
 
     fields = figure_fields(path)
     key = "headline" if headline else path
     return TableColumn(key, title, meaning, value, cell, fields, shown, best_is_high=best_is_high, form=form)
+
+
+def decisiveness_column(meaning: str) -> TableColumn:
+    column = figure_column("decisiveness", "Decisiveness", meaning, ".2f")
+
+    def written(value: float | None) -> str:
+        is_over = value is not None and value > MAX_SHOWN_DECISIVENESS
+        return f"over {MAX_SHOWN_DECISIVENESS}" if is_over else number(value, column.form)
+
+    def cell(entry: Entry) -> Cell:
+        if (figure := entry.figures.get("decisiveness")) is None:
+            return Cell()
+        ends = dict.fromkeys((written(figure.low), written(figure.high)))
+        return Cell(written(figure.value), " to ".join(ends))
+
+    return replace(column, cell=cell)
+
+
+def cost_column(cost: Callable[[Entry], float | None]) -> TableColumn:
+    def cell(entry: Entry) -> Cell:
+        if (amount := cost(entry)) is None:
+            return Cell()
+        mark = "self-reported" if has_self_reported_cost(entry) else ""
+        return Cell(dollars(amount), aside=mark, mark=mark)
+
+    meaning = (
+        "US dollars to judge a thousand responses, at the submitter's prices. "
+        "Self-reported where the board did not count the tokens itself."
+    )
+    fields = ("cost_per_thousand", "cost_self_reported")
+    return TableColumn("cost", "Cost per 1,000", meaning, cost, cell, fields, best_is_high=False)
+
+
+def has_self_reported_cost(entry: Entry) -> bool:
+    return entry.judge.usage is not None and entry.judge.usage.self_reported
 
 
 def fact_column(
@@ -93,7 +132,10 @@ def leading_columns(metric: str) -> list[TableColumn]:
     def rank(entry: Entry) -> Cell:
         return Cell(str(entry.standing(metric).rank or ""))
 
-    meaning = "Its place among the ranked judges. Partial, example, reported and baseline rows take none."
+    meaning = (
+        "Its place among the ranked judges, whatever the filters. "
+        "Partial, example, reported and baseline rows take none."
+    )
     name = fact_column(
         "name",
         "Judge",

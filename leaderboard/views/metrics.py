@@ -12,6 +12,12 @@ AGGREGATIONS = {
     "tau.mean": "Mean",
     "tau.median": "Median",
 }
+AGGREGATION_MEANINGS = {
+    "tau.bradley_terry": "Systems are ordered by a strength fitted to all their wins and losses, as in an arena.",
+    "tau.win_rate": "Systems are ordered by how often they outscore another on the same instruction. A tie is no win.",
+    "tau.mean": "Systems are ordered by their average score, so the size of a gap counts.",
+    "tau.median": "Systems are ordered by their middle score. On a coarse scale, many of them tie.",
+}
 TAU = "Kendall's tau between its ranking of the systems and people's: 1 is the same order, 0 is unrelated."
 TAU_LINES = (
     "The floor is what counting characters achieves; the ceiling is how well the human ranking agrees with itself."
@@ -72,14 +78,15 @@ def metric_in_words(path: str) -> str:
 def headline_column(path: str) -> TableColumn:
     metric = METRICS[path]
     title = "Agreement (tau)" if path in AGGREGATIONS else metric.name
-    return figure_column(path, title, f"{metric.meaning} Beside it is its 95% interval.", metric.form, headline=True)
+    sentences = (metric.meaning, AGGREGATION_MEANINGS.get(path), "With it comes its 95% interval.")
+    return figure_column(path, title, " ".join(filter(None, sentences)), metric.form, headline=True)
 
 
 def side_column(path: str, *, shown: bool) -> TableColumn:
     """The column of a figure that could rank the board, while another does."""
     metric = METRICS[path]
     if aggregation := AGGREGATIONS.get(path):
-        meaning = f"Tau when scores are aggregated by {aggregation}."
+        meaning = f"Tau under another aggregation. {AGGREGATION_MEANINGS[path]}"
         return figure_column(path, f"Tau: {aggregation}", meaning, metric.form, shown=shown)
     return figure_column(path, metric.name, metric.meaning, metric.form, shown=shown)
 
@@ -89,3 +96,8 @@ def metric_selector(paths: tuple[str, ...]) -> tuple[str, dict[str, str]]:
     if all(path in AGGREGATIONS for path in paths):
         return "Aggregation", {path: AGGREGATIONS[path] for path in paths}
     return "Rank by", {path: side_column(path, shown=False).title for path in paths}
+
+
+def metric_meaning(path: str) -> str:
+    """What sets this choice apart from the others in that control."""
+    return AGGREGATION_MEANINGS.get(path) or METRICS[path].meaning

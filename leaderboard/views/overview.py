@@ -5,10 +5,12 @@ from functools import cached_property
 
 from evaluator.benchmarks.track import Track
 from evaluator.core.names import fold
+from leaderboard.views.index import Ranking, index_of
 from leaderboard.views.metrics import METRICS, Metric
 from leaderboard.views.page import Benchmarks
 from leaderboard.views.tracks import question_of
 from submissions.dataset.entries import Entry
+from submissions.dataset.layout import Leaderboard
 
 LEADERS = 6
 MAX_MODELS = 30
@@ -18,6 +20,7 @@ MAX_MODELS = 30
 class Card:
     track: Track
     entries: list[Entry]  # the ranked rows, best first, and then the paper's
+    ranking: Ranking
 
     @property
     def question(self) -> str:
@@ -63,10 +66,7 @@ class ModelRow:
 
 class Overview:
     def __init__(self, benchmarks: Benchmarks) -> None:
-        self.cards = [
-            Card(track, [entry for entry in benchmarks.leaderboard(name).entries if _is_listed(entry, track)])
-            for name, track in benchmarks.tracks.items()
-        ]
+        self.cards = [_card(track, benchmarks.leaderboard(name)) for name, track in benchmarks.tracks.items()]
 
     @cached_property
     def models(self) -> list[ModelRow]:
@@ -84,6 +84,11 @@ class Overview:
         """In an order that says nothing of merit, since most cells are empty."""
         kept = sorted(self.models, key=lambda row: (-len(row.cells), row.nearest_top))[:MAX_MODELS]
         return sorted(kept, key=lambda row: (not row.measured, -len(row.cells), fold(row.name)))
+
+
+def _card(track: Track, leaderboard: Leaderboard) -> Card:
+    entries = [entry for entry in leaderboard.entries if _is_listed(entry, track)]
+    return Card(track, entries, index_of(track, leaderboard).ranking(track.metrics[0]))
 
 
 def _is_listed(entry: Entry, track: Track) -> bool:

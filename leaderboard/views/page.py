@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.benchmarks.track import Track
-from evaluator.core.realizations import family
 from leaderboard.plots import board
 from leaderboard.plots.style import Figure
 from leaderboard.views.metrics import AGGREGATIONS, AGREEMENTS, METRICS, metric_selector
@@ -60,7 +59,7 @@ class Page:
         pages = max(1, math.ceil(len(rows) / size))
         number = min(self.view.page, pages)
         shown = rows[(number - 1) * size : number * size]
-        lines = self.track.measurer.reference_lines if self.figure.lines is None else self.figure.lines
+        lines = self._reference_lines()
         return {
             "rows": shown,
             "number": number,
@@ -70,6 +69,13 @@ class Page:
             "second": self.presentation.second_plot(shown, self.metric),
             "against_tau": self._against_tau(shown),
         }
+
+    def _reference_lines(self) -> Mapping[str, float]:
+        if self.figure.lines is not None:
+            return self.figure.lines
+        lines = self.track.measurer.reference_lines
+        # The benchmark's own floor holds for the default aggregation only.
+        return lines | {"floor": self.table.ranking.floor.value} if "floor" in lines else lines
 
     def _against_tau(self, rows: Sequence[Entry]) -> dict[str, Figure]:
         """A plot for each figure of agreement on single answers, by its name."""
@@ -84,7 +90,3 @@ class Page:
 
     def responses(self) -> Responses:
         return quotable_responses(self.track)
-
-    def choices(self) -> dict[str, list[str]]:
-        ways = {entry.judge.realization for entry in self.leaderboard.entries}
-        return {"realization": sorted(filter(None, ways)), "family": sorted(filter(None, map(family, ways)))}

@@ -25,5 +25,6 @@ def html_report(track: Track, results: Sequence[Result], instance: Sequence[Mode
 
 def offline_page(template: str, **values: object) -> str:
     """A template that extends offline.html, with the styles and scripts inside it."""
-    css, plots = ((STATIC / name).read_text(encoding="utf-8") for name in ("board.css", "plots.js"))
+    css = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("board.css", "table.css"))
+    plots = (STATIC / "plots.js").read_text(encoding="utf-8")
     return render(template, css=css, scripts=[get_plotlyjs(), plots], **values)

@@ -1,19 +1,26 @@
 """The rows and columns that a view selects, for the page and for its downloads alike."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import pandas as pd
 
+from evaluator.analysis.shortlist import Shortlist, shortlist
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
-from leaderboard.views.columns import TableColumn
+from evaluator.core.results import Group
+from leaderboard.views.columns import TableColumn, cost_column, has_self_reported_cost
+from leaderboard.views.index import Ranking, index_of
+from leaderboard.views.menus import Menu, filter_menus
+from leaderboard.views.metrics import metric_meaning
 from leaderboard.views.tracks import PRESENTATIONS
 from leaderboard.views.view import Filters
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Leaderboard
 
 ALWAYS_SHOWN = ("rank", "name", "headline", "origin")
+ALWAYS_DOWNLOADED = ("ranked", "reason", "id", "caveats", "beats_floor")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -25,24 +32,38 @@ class BoardTable:
         if (metric := named.get((filters.metric or track.metrics[0]).rpartition(".")[2])) is None:
             raise InputError(f"{track.name} cannot be ranked by {quoted(filters.metric)}. Choose {', '.join(named)}.")
         self.metric = metric
-        self.all_columns = self.presentation.columns(track, metric)
-        self.columns = [
-            column
-            for column in self.all_columns
-            if column.key in ALWAYS_SHOWN or (column.key in filters.columns if filters.columns else column.shown)
-        ]
-        places = [entry.standing(metric) for entry in leaderboard.entries]
-        blank = {"rank": not any(place.rank for place in places), "range": not any(place.best for place in places)}
-        self.columns = [column for column in self.columns if not blank.get(column.key)]
-        by_key = {column.key: column for column in self.all_columns}
-        self.sorted_by: TableColumn = by_key.get(filters.sort.removeprefix("-"), by_key["headline"])
-        self.descending = filters.sort.startswith("-") or filters.sort.removeprefix("-") not in by_key
+        self.index = index_of(track, leaderboard)
+        self.all_columns = self.presentation.columns(track, metric, cost_column(self.index.cost))
+        filled = {"rank": self.ranking.ranked, "range": self.ranking.has_ranges, "cost": self.index.has_costs}
+        self.offered_columns = [column for column in self.all_columns if filled.get(column.key, True)]
+        by_key = {column.key: column for column in self.offered_columns}
+        # A column that has become the headline keeps its sort.
+        key = "headline" if filters.sort.removeprefix("-") == metric else filters.sort.removeprefix("-")
+        self.sorted_by: TableColumn = by_key.get(key, by_key["headline"])
+        self.descending = filters.sort.startswith("-") or key not in by_key
+        self.columns = [column for column in self.offered_columns if self.is_chosen(column) or column is self.sorted_by]
+
+    def is_chosen(self, column: TableColumn) -> bool:
+        chosen = self.filters.columns
+        return column.key in ALWAYS_SHOWN or (column.key in chosen if chosen else column.shown)
+
+    @property
+    def ranking(self) -> Ranking:
+        return self.index.ranking(self.metric)
+
+    @property
+    def menus(self) -> list[Menu]:
+        return filter_menus(self.filters, self.index, by_family=self.presentation.by_family)
+
+    @property
+    def metric_meanings(self) -> dict[str, str]:
+        return {path: metric_meaning(path) for path in self.track.metrics}
 
     @cached_property
     def rows(self) -> list[Entry]:
         """Each group is sorted on its own, with blanks last whichever way it goes."""
         value = self.sorted_by.value
-        kept = [(value(entry), entry) for entry in self.leaderboard.entries if self.filters.keeps(entry)]
+        kept = [(value(entry), entry) for entry in self.filters.select(self.index.rows)]
         filled = [
             (found.casefold() if isinstance(found, str) else found, entry) for found, entry in kept if found is not None
         ]
@@ -50,19 +71,87 @@ class BoardTable:
         ordered = [entry for _, entry in filled] + [entry for found, entry in kept if found is None]
         return sorted(ordered, key=lambda entry: entry.group)
 
+    @cached_property
+    def shortlist(self) -> Shortlist[Entry] | None:
+        """Of the ranked rows that the filters keep, or else of the paper's. The sort has no say in a tie."""
+        kept = {entry.id for entry in self.rows}
+        entries = [entry for entry in self.leaderboard.entries if entry.id in kept]
+        ranked = [entry for entry in entries if entry.reason is None]
+        return shortlist(ranked or [entry for entry in entries if entry.reported], self.metric)
+
+    @property
+    def smallest(self) -> Entry | None:
+        return self.shortlist.least(lambda entry: entry.judge.size) if self.shortlist else None
+
+    @property
+    def cheapest(self) -> Entry | None:
+        return self.shortlist.least(self.index.cost) if self.shortlist else None
+
+    @cached_property
+    def floor_places(self) -> dict[str, str]:
+        """The rows beside which the floor falls, by id: "before" or "after". Only an order of merit has any."""
+        if self.sorted_by.key not in ("headline", "rank"):
+            return {}
+        best_first = self.descending == self.sorted_by.best_is_high
+        clearances, places = self.ranking.clearances, {}
+        for group in (Group.RANKED, Group.REPORTED) if self.sorted_by.key == "headline" else (Group.RANKED,):
+            ids = [entry.id for entry in self.rows if entry.id in clearances and entry.group == group]
+            past = [each for each in ids if (clearances[each] == "below") == best_first]
+            if past:
+                places[past[0]] = "before"
+            elif ids:
+                places[ids[-1]] = "after"
+        return places
+
+    @property
+    def classes(self) -> dict[str, str]:
+        """The CSS classes of each column's cells, by its key."""
+        classes = {column.key: f"jb-col-{column.key}" for column in self.columns}
+        for column in self.columns:
+            if column.numeric and column.key != "headline":
+                classes[column.key] += " jb-number"
+        if self.sorted_by.key not in ("rank", "name", "headline"):  # those are in view anyway
+            classes[self.sorted_by.key] += " jb-pinned"
+        return classes
+
+    def caveats(self, rows: Sequence[Entry]) -> list[tuple[str, str]]:
+        """Each starred column's title and warning in these rows, once."""
+        titles = {column.key: column.title for column in self.columns}
+        found = ((titles[path], text) for entry in rows for path, text in entry.caveats.items() if path in titles)
+        return list(dict.fromkeys(found))
+
     def next_sort(self, column: TableColumn) -> str:
         descending = not self.descending if column is self.sorted_by else column.best_is_high
         return f"-{column.key}" if descending else column.key
 
     def frame(self) -> pd.DataFrame:
         frame = self.leaderboard.frame(self.rows, self.metric)
-        if not self.filters.columns or frame.columns.empty:
+        if frame.columns.empty:
             return frame
-        return frame[[*(field for column in self.columns for field in column.fields), "ranked", "reason", "id"]]
+        added = [self._added(entry) for entry in self.rows]
+        types = {"beats_floor": "boolean", "cost_per_thousand": "float64", "cost_self_reported": "boolean"}
+        frame = frame.join(pd.DataFrame(added, columns=list(types)).astype(types))
+        if not self.filters.columns:
+            return frame
+        fields = [field for column in self.offered_columns if self.is_chosen(column) for field in column.fields]
+        return frame[[*fields, *ALWAYS_DOWNLOADED]]
 
     def report(self) -> dict[str, object]:
-        judges = [entry.to_dict(self.metric) for entry in self.rows]
-        return {"benchmark": self.track.name, "signature": self.leaderboard.signature, "judges": judges}
+        return {
+            "benchmark": self.track.name,
+            "signature": self.leaderboard.signature,
+            "floor": self.ranking.floor.value,
+            "judges": [entry.to_dict(self.metric) | self._added(entry) for entry in self.rows],
+        }
+
+    def _added(self, entry: Entry) -> dict[str, object]:
+        """What the table shows beside an entry's own figures."""
+        cost = self.index.cost(entry)
+        return {
+            "beats_floor": self.ranking.beats_floor(entry),
+            "cost_per_thousand": cost,
+            "cost_self_reported": None if cost is None else has_self_reported_cost(entry),
+        }
 
 
 def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:

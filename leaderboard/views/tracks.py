@@ -30,7 +30,7 @@ class Presentation:
     second_plot: Callable[[Sequence[Result], str], Figure | None]
     by_family: bool
 
-    def columns(self, track: Track, metric: str) -> list[TableColumn]:
+    def columns(self, track: Track, metric: str, cost: TableColumn) -> list[TableColumn]:
         headline, *others = self.figure_columns(track, metric)
         return [
             *columns.leading_columns(metric),
@@ -39,6 +39,7 @@ class Presentation:
             columns.realization_column(),
             columns.origin_column(),
             *others,
+            cost,
             *columns.closing_columns(with_family=self.by_family),
         ]
 
@@ -55,7 +56,7 @@ def _ranking_columns(track: Track, metric: str) -> list[TableColumn]:
     return [
         headline_column(metric),
         *(side_column(path, shown=True) for path in beside),
-        figure_column("decisiveness", "Decisiveness", decisiveness, ".2f"),
+        columns.decisiveness_column(decisiveness),
         figure_column("bias", "Bias", bias, ".3f", best_is_high=False),
         *(side_column(path, shown=False) for path in AGGREGATIONS if path not in (metric, *beside)),
     ]

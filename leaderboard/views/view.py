@@ -7,11 +7,16 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, Field, field_validator
 
 from evaluator.core.errors import validated
-from evaluator.core.names import fold
 from evaluator.core.realizations import family
+from leaderboard.views.index import Row, search_words
+from leaderboard.views.wording import as_typed
 from submissions.dataset.entries import Entry
 
 LISTS = ("columns", "members")
+ORIGIN_GROUPS = {
+    "measured": ("run", "uploaded", "imported", "baseline"),
+    "not-uploaded": ("run", "imported", "baseline", "reported"),
+}
 
 
 class Filters(BaseModel, frozen=True, allow_inf_nan=False):
@@ -22,28 +27,35 @@ class Filters(BaseModel, frozen=True, allow_inf_nan=False):
     origin: Literal["", "measured", "not-uploaded", "run", "uploaded", "imported", "baseline", "reported"] = ""
     weights: Literal["", "open", "closed"] = ""
     size: float = Field(default=0, ge=0, description="The largest size, in billions of parameters; 0 for any.")
+    cost: float = Field(default=0, ge=0, description="The most dollars for a thousand responses; 0 for any.")
     sort: str = Field(default="", max_length=80, description="A column's key; put - before it for descending order.")
     columns: tuple[str, ...] = Field(default=(), max_length=60, description="The keys of the columns to keep.")
 
-    def keeps(self, entry: Entry) -> bool:
-        judge = entry.judge
-        origins = {"": True, "measured": not entry.reported, "not-uploaded": entry.origin != "uploaded"}
+    @field_validator("size", "cost", mode="before")
+    @classmethod
+    def _blank_is_any(cls, value: object) -> object:
+        return value or 0
+
+    def select(self, rows: Sequence[Row]) -> list[Entry]:
+        for word in search_words(self.q):
+            rows = [row for row in rows if word in row.text]
+        return [row.entry for row in rows if self._keeps(row)]
+
+    def _keeps(self, row: Row) -> bool:
+        entry, judge = row.entry, row.entry.judge
         return (
-            origins.get(self.origin, entry.origin == self.origin)
+            (not self.origin or entry.origin in ORIGIN_GROUPS.get(self.origin, (self.origin,)))
             and self.realization in ("", judge.realization)
             and (not self.family or self.family == family(judge.realization))
             and (not self.weights or judge.open_weights == (self.weights == "open"))
             and (not self.size or (judge.size is not None and judge.size <= self.size))
-            and all(
-                word in fold(f"{judge.label} {judge.model or ''} {entry.submitter or ''}")
-                for word in fold(self.q).split()
-            )
+            and (not self.cost or (row.cost is not None and row.cost <= self.cost))
         )
 
     @property
     def narrowing(self) -> int:
         """How many filters besides the search are on."""
-        return sum(map(bool, (self.realization, self.family, self.origin, self.weights, self.size)))
+        return sum(map(bool, (self.realization, self.family, self.origin, self.weights, self.size, self.cost)))
 
 
 class View(Filters, frozen=True):
@@ -76,7 +88,7 @@ class View(Filters, frozen=True):
             exclude_defaults=True, include=None if only is None else {*only, *changes}
         )
         flat = {
-            name: ",".join(value) if name in LISTS else f"{value:g}" if name == "size" else value
+            name: ",".join(value) if name in LISTS else as_typed(value) if isinstance(value, float) else value
             for name, value in values.items()
         }
         return "?" + urlencode(flat, safe=",")

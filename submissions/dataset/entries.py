@@ -5,9 +5,11 @@ from typing import Any
 
 from pydantic import Field, SkipValidation
 
+from evaluator.benchmarks.reported import ModelFacts, paper_models
 from evaluator.core.names import fold, slug
 from evaluator.core.realizations import family
-from evaluator.core.results import Group, Result
+from evaluator.core.results import Group, Result, figure_fields
+from evaluator.core.sizes import size_in_name
 from submissions.state.submission import Origin
 
 # An imported judge takes the id of its reported twin, so that links to it keep working.
@@ -37,7 +39,27 @@ class Entry(Result, frozen=True):
         entry_id = (
             f"{slug(judge.label)[:48].strip('-') or 'judge'}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
         )
-        return cls(**{**dict(result), "id": entry_id, "benchmark": benchmark, "origin": origin, **facts})
+        entry = cls(**{**dict(result), "id": entry_id, "benchmark": benchmark, "origin": origin, **facts})
+        return entry.with_known_facts()
+
+    def with_known_facts(self) -> "Entry":
+        """Fills in what nobody declared. Stored rows pass through here too, so earlier boards need no migration."""
+        judge = self.judge
+        if _NAMESPACES.get(self.origin) == "paper":
+            known = paper_models().get(judge.model_id, ModelFacts())
+        elif judge.size is None:
+            known = ModelFacts(size=size_in_name(judge.name) or size_in_name(judge.model or ""))
+        else:
+            return self
+        if not any(known):
+            return self
+        return self.model_copy(
+            update={
+                "judge": judge.model_copy(update={"size": judge.size or known.size}),
+                "licence": self.licence or known.licence,
+                "link": self.link or known.link,
+            }
+        )
 
     @property
     def group(self) -> Group:
@@ -53,10 +75,17 @@ class Entry(Result, frozen=True):
         return self.model_dump(include=set(Entry.model_fields) - set(Result.model_fields))
 
     def to_dict(self, metric: str) -> dict[str, Any]:
-        return {"id": self.id} | super().to_dict(metric) | self._about() | {"note": self.note, "date": self.date}
+        more = {"note": self.note, "date": self.date, "caveats": self.caveats, "hidden": list(self.hidden)}
+        return {"id": self.id} | super().to_dict(metric) | self._about() | more
 
     def to_row(self, metric: str) -> dict[str, Any]:
         return super().to_row(metric) | self._about() | {"id": self.id}
+
+    def to_shown_row(self, metric: str) -> dict[str, Any]:
+        """The row as the site shows it: hidden figures are blank, and each warning comes along."""
+        blanks = {field: None for path in self.hidden for field in figure_fields(path)}
+        caveats = " ".join(f"{path}: {caveat}" for path, caveat in self.caveats.items())
+        return self.to_row(metric) | blanks | {"caveats": caveats or None}
 
     def _about(self) -> dict[str, Any]:
         judge = self.judge

@@ -42,7 +42,7 @@ class Leaderboard:
     def frame(self, entries: Sequence[Entry] | None = None, metric: str | None = None) -> pd.DataFrame:
         shown = self.entries if entries is None else entries
         # With no row to show, any entry still gives the columns.
-        rows = [entry.to_row(metric or self.metrics[0]) for entry in shown or self.entries[:1]]
+        rows = [entry.to_shown_row(metric or self.metrics[0]) for entry in shown or self.entries[:1]]
         return results_frame(rows).head(len(shown))
 
 
@@ -141,7 +141,7 @@ def _read_leaderboard(name: str, listed: dict[str, Any], read: Callable[[str], b
     table = pq.read_table(io.BytesIO(results))
 
     entries = tuple(
-        entry.model_copy(update={"sketch": sketch})
+        entry.model_copy(update={"sketch": sketch}).with_known_facts()
         for entry, sketch in zip(results_from(table, Entry), vectors(table["sketch"]), strict=True)
     )
     return Leaderboard(

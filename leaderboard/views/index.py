@@ -1,0 +1,95 @@
+"""What the table needs of a leaderboard and no filter changes. It is worked out once for each publication."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from evaluator.analysis.cost import cost_per_thousand, response_count
+from evaluator.analysis.floor import Floor
+from evaluator.benchmarks.track import Track
+from evaluator.core.names import fold, letters_and_digits
+from evaluator.core.results import Result
+from evaluator.report import length_baseline
+from submissions.dataset.entries import Entry
+from submissions.dataset.layout import Leaderboard
+
+
+class Row(NamedTuple):
+    entry: Entry
+    text: str  # what a search looks in
+    cost: float | None
+
+
+def search_words(query: str) -> list[str]:
+    """Without punctuation, which everyone spells differently. A word that is nothing else stays as typed."""
+    return [letters_and_digits(word) or word for word in fold(query).split()]
+
+
+def _search_text(entry: Entry) -> str:
+    judge = entry.judge
+    names = [name for name in (judge.name, judge.realization, judge.model, entry.submitter) if name]
+    return " ".join((fold(judge.label), *map(letters_and_digits, names)))
+
+
+class Ranking:
+    """A leaderboard under one metric."""
+
+    def __init__(self, entries: Sequence[Entry], floor: Floor) -> None:
+        self.floor = floor
+        self.floor_name = "length" if floor.length else "chance"
+        self.clearances = floor.clearances([entry for entry in entries if entry.origin != "baseline"])
+        standings = [entry.standing(floor.metric) for entry in entries]
+        self.ranked = sum(standing.rank is not None for standing in standings)
+        self.has_ranges = any(standing.best for standing in standings)
+        figures = [figure for entry in entries if (figure := entry.figures.get(floor.metric))]
+        lowest = min((min(figure.value, figure.low or 0) for figure in figures), default=0)
+        self.bars_from = math.floor(10 * lowest) / 10  # every bar has one scale, from here to 1
+
+    def beats_floor(self, entry: Entry) -> bool | None:
+        """None for a baseline, and for an unranked figure above the floor that has no interval."""
+        clearance = self.clearances.get(entry.id)
+        if clearance is None or (clearance == "untested" and entry.reason):
+            return None
+        return clearance == "beats"
+
+
+class BoardIndex:
+    def __init__(self, track: Track, entries: Sequence[Entry]) -> None:
+        self._track = track
+        self._entries = entries
+        self._responses = response_count(track)
+        self._rankings: dict[str, Ranking] = {}
+        self.has_costs = any(self.cost(entry) is not None for entry in entries)
+        self.realizations = sorted({entry.judge.realization for entry in entries if entry.judge.realization})
+
+    def cost(self, entry: Entry) -> float | None:
+        return cost_per_thousand(entry, self._responses)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [Row(entry, _search_text(entry), self.cost(entry)) for entry in self._entries]
+
+    def ranking(self, metric: str) -> Ranking:
+        if metric not in self._rankings:
+            self._rankings[metric] = Ranking(self._entries, Floor.of(metric, self._length()))
+        return self._rankings[metric]
+
+    def _length(self) -> Result | None:
+        for entry in self._entries:
+            if entry.origin == "baseline" and entry.judge.name == "Length":
+                return entry
+        # An offline report lists no baselines, and neither does a board before its first publication.
+        return None if self._track.benchmark.needs_download else _measured_length(self._track)
+
+
+_measured_length = lru_cache(maxsize=8)(length_baseline)
+_INDEXES: WeakKeyDictionary[Leaderboard, BoardIndex] = WeakKeyDictionary()
+
+
+def index_of(track: Track, leaderboard: Leaderboard) -> BoardIndex:
+    """It lives as long as its leaderboard does."""
+    if leaderboard not in _INDEXES:
+        _INDEXES[leaderboard] = BoardIndex(track, leaderboard.entries)
+    return _INDEXES[leaderboard]
