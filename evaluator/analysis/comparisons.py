@@ -15,7 +15,7 @@ from evaluator.core.comparisons import (
     ModelValues,
     SettingEffect,
 )
-from evaluator.core.results import Result, estimate, verdict_of
+from evaluator.core.results import AnyResult, Result, estimate, verdict_of
 
 
 def head_to_head(first: Result, second: Result, metric: str) -> Difference | None:
@@ -33,7 +33,7 @@ def run_cost(result: Result) -> float | None:
 
 
 def across_models(
-    results: Sequence[Result], metrics: Sequence[str], cost_of: Callable[[Result], float | None] = run_cost
+    results: Sequence[AnyResult], metrics: Sequence[str], cost_of: Callable[[AnyResult], float | None] = run_cost
 ) -> ModelComparisons:
     """Model by realization, best configurations, and quality against size and cost, all by the first metric.
 
@@ -125,7 +125,9 @@ def _best_of(rows: list[Result], metric: str) -> BestConfiguration:
     )
 
 
-def _frontier(results: Sequence[Result], metric: str, price: Callable[[Result], float | None]) -> list[FrontierPoint]:
+def _frontier(
+    results: Sequence[AnyResult], metric: str, price: Callable[[AnyResult], float | None]
+) -> list[FrontierPoint]:
     """A judge is on the frontier when no other is as cheap and better."""
     priced = [(cost, result) for result in results if (cost := price(result))]
     priced.sort(key=lambda each: (each[0], -_value(each[1], metric)))

@@ -126,5 +126,5 @@ def cross_track(points: list[CrossTrackPoint], x_title: str, *, as_share: bool) 
     least, most = (extreme(point.instance for point in points) for extreme in (min, max))
     room = (most - least) / 5 or abs(most) / 10 or 1  # for the names
     x["range"] = [least - room, most + room]
-    y = style.score_axis("System-ranking tau: Bradley-Terry", [point.tau for point in points], ".3f")
+    y = style.score_axis("System-ranking tau", [point.tau for point in points], ".3f")
     return style.figure(traces, x, y, 420, showlegend=True)

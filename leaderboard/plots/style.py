@@ -24,7 +24,7 @@ GROUPS = {
     Group.REPORTED: ("Reported by the paper", ORANGE, "diamond-open"),
     Group.BASELINE: ("Baseline", GREY, "square"),
 }
-STACKED_ROW = 34  # pixels
+STACKED_ROW = 36  # pixels
 ALL_NAMED = 12  # a plot with more dots names only those that stand out
 SERIES = (
     (BLUE, "circle"),

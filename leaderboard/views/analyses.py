@@ -11,6 +11,7 @@ from evaluator.core.results import Result
 from leaderboard.plots import compare
 from leaderboard.plots.style import Figure
 from leaderboard.views.choosing import measured
+from leaderboard.views.columns import has_self_reported_cost
 from leaderboard.views.metrics import AGGREGATIONS
 from leaderboard.views.page import Page
 from submissions.dataset.entries import Entry
@@ -51,14 +52,11 @@ class ModelAnalyses:
         self.rows = rows[self.source]
         self.left_out = len(paper if self.source == "paper" else ranked) - len(self.rows)
         others = [path for path in AGGREGATIONS if path != page.metric] if page.metric in AGGREGATIONS else []
-        self.found = across_models(self.rows, [page.metric, *others], self._cost)
+        self.found = across_models(self.rows, [page.metric, *others], page.table.index.cost)
         self.realizations = _among_enough_models(self.found.realizations)
         self.aggregations = _among_enough_models(self.found.metrics)
         # Where no model was asked in two ways, a grid and a best-of only repeat the table.
         self.several_ways = len(self.rows) >= MIN_JUDGES and any(len(row.values) > 1 for row in self.found.grid)
-
-    def _cost(self, row: Result) -> float | None:
-        return row.judge.usage.cost if row.judge.usage else None
 
     def choices(self) -> list[tuple[str, str]]:
         return [(source, f"{title} ({counted(self.counts[source], 'model')})") for source, title in SOURCES.items()]
@@ -79,7 +77,8 @@ class ModelAnalyses:
     @property
     def self_reported(self) -> set[str]:
         """The rows whose cost the board did not see for itself."""
-        return {row.id for row in self.rows if self._cost(row) and row.judge.usage and row.judge.usage.self_reported}
+        plotted = {point.id for point in self.found.cost}
+        return {row.id for row in self.rows if row.id in plotted and has_self_reported_cost(row)}
 
 
 class JudgeAnalyses:

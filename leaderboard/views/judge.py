@@ -10,6 +10,13 @@ from leaderboard.views.metrics import METRICS, metric_in_words
 from leaderboard.views.page import Page
 from submissions.dataset.entries import Entry
 
+CLEARANCES = {
+    "beats": "It clearly beats {}.",
+    "unclear": "It is not shown to beat {}.",
+    "untested": "It lies above {}, but is not shown to beat it: there is no interval.",
+    "below": "It does no better than {}.",
+}
+
 
 @dataclass(frozen=True)
 class OtherRow:
@@ -27,7 +34,7 @@ class JudgePage:
         self.plots = page.presentation.judge_plots(entry, self.found, page.metric)
 
     def summary(self) -> list[str]:
-        sentences = (self._figure(), self._place(), self._gap(), self._categories(), *self._habits())
+        sentences = (self._figure(), self._place(), self._floor(), self._gap(), self._categories(), *self._habits())
         return [sentence for sentence in sentences if sentence]
 
     def _figure(self) -> str:
@@ -60,15 +67,22 @@ class JudgePage:
         relations = {"loss": "clearly behind", "unclear": "and the data cannot tell it from"}
         return f"{place}, {relations.get(lead.verdict if lead else '', 'behind')} the leader, {leader.judge.label}."
 
+    def _floor(self) -> str | None:
+        if self.entry.reported:  # its figure comes from another gold
+            return None
+        ranking = self.page.table.ranking
+        floor, clearance = ranking.floor, ranking.clearances.get(self.entry.id)
+        rival = f"{'counting characters' if floor.length else 'chance'} ({number(floor.value, self.page.figure.form)})"
+        return CLEARANCES[clearance].format(rival) if clearance else None
+
     def _gap(self) -> str | None:
         calls = self.found.close_calls
-        if calls is None or calls.trusted_gap is None:
+        if calls is None or calls.trusted_gap is None or self.order_metric != self.page.metric:
             return None
-        which = f"that people put {calls.trusted_gap:.3g} {calls.unit} or more apart" if calls.trusted_gap else ""
-        sentence = f"It orders two systems {which or 'at any gap'} rightly at least 95% of the time"
-        if self.order_metric == self.page.metric:
-            return f"{sentence}."
-        return f"{sentence}, when they are ranked as for {metric_in_words(self.order_metric)}."
+        if not calls.trusted_gap:
+            return "It orders two systems rightly at least 95% of the time, however close they are."
+        gap = f"{calls.trusted_gap:.3g} {calls.unit}"
+        return f"From a gap of {gap}, it orders two systems rightly at least 95% of the time."
 
     def _categories(self) -> str | None:
         values = {name: figure.value for name, figure in categories(self.entry, self.page.metric).items()}

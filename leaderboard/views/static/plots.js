@@ -1,5 +1,8 @@
 // Draws each plot when it nears the screen, in the page's current theme.
 
+const LETTER = 6.5; // pixels across, in a label
+const NAME_HEIGHT = 18;
+
 function loadPlotly() {
   window.plotlyReady ??= window.Plotly
     ? Promise.resolve()
@@ -58,41 +61,59 @@ function stackRows(layout) {
   const place = { xref: "paper", x: 0, xanchor: "left", yanchor: "bottom", yshift: 6, borderpad: 0, showarrow: false };
   layout.annotations = tickvals.map((y, at) => ({ ...place, y, text: ticktext[at], font: tickfont }));
   layout.height = layout.meta.stacked.height;
-  Object.assign(layout.yaxis, { showticklabels: false, showgrid: true, range: [tickvals.length - 0.5, -0.8] });
+  Object.assign(layout.yaxis, { showticklabels: false, ticks: "", showgrid: true, range: [tickvals.length - 0.5, -0.8] });
 }
 
 // Every column stays in view. Numbers and names that no longer fit are left to a tap.
 function narrowHeatMap(heat, layout) {
-  const cell = (layout.width - layout.margin.l - layout.margin.r) / layout.xaxis.tickvals.length;
-  const bar = { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", len: 220 };
-  Object.assign(heat.colorbar, bar);
-  heat.colorbar.title.side = "top";
-  Object.assign(heat, { ygap: 17, xgap: cell < 8 ? 0 : 1 });
-  layout.yaxis.showgrid = false;
-  layout.annotations.forEach((name) => (name.yshift = 8));
+  const { xaxis, yaxis, margin } = layout;
+  const cell = (layout.width - margin.l - margin.r) / xaxis.tickvals.length;
+  const labelWidth = LETTER * Math.max(...xaxis.ticktext.map((label) => label.length));
+  const upright = labelWidth > cell;
   if (cell < 36) delete heat.texttemplate;
-  if (cell < 80) layout.xaxis.tickangle = -90;
+  Object.assign(xaxis, { automargin: false, ticks: "", tickangle: upright ? -90 : 0 });
+  Object.assign(margin, { t: 60, b: upright ? labelWidth + 12 : 30, autoexpand: false });
   if (cell < 12) {
-    layout.xaxis.showticklabels = false;
-    layout.xaxis.title.text = "Tap a cell to name its column";
+    xaxis.showticklabels = false;
+    xaxis.title.text = "Tap a cell to name its column";
+    margin.b = 44;
+  }
+  // With the margins fixed, a row's height is known, and so is the gap that holds its name.
+  const rows = yaxis.range[0] - yaxis.range[1];
+  const row = Math.max(36, (layout.height - margin.t - margin.b) / rows);
+  layout.height = margin.t + margin.b + row * rows;
+  layout.annotations.forEach((name) => (name.yshift = (row - NAME_HEIGHT) / 2 - 1));
+  yaxis.showgrid = false;
+  Object.assign(heat, { ygap: NAME_HEIGHT, xgap: cell < 8 ? 0 : 1 });
+  Object.assign(heat.colorbar, { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", len: 220, ypad: 2 });
+  heat.colorbar.title.side = "top";
+}
+
+// A caption goes above, below or beside its dot: inside the plot, clear of other captions, and of dots if it can.
+// One that has no such place is left to the hover text.
+function untangleCaptions(plot) {
+  const box = (node) => node.getBoundingClientRect();
+  const frame = box(plot.querySelector(".nsewdrag"));
+  const dots = [...plot.querySelectorAll(".scatterlayer .trace:not(:has(.textpoint)) .point")].map(box);
+  const taken = [];
+  for (const caption of plot.querySelectorAll(".textpoint text")) {
+    const { left, right, top, bottom, width } = box(caption);
+    const inwards = Math.max(0, frame.left - left) + Math.min(0, frame.right - right);
+    const aside = width / 2 + 8;
+    const moves = [[inwards, 0], [inwards, 24], [aside, 12], [-aside, 12]];
+    const places = moves
+      .map(([x, y]) => ({ x, y, left: left + x, right: right + x, top: top + y, bottom: bottom + y }))
+      .filter((place) => place.left > frame.left - 1 && place.right < frame.right + 1 && isClear(place, taken));
+    const place = places.find((each) => isClear(each, dots)) ?? places[0];
+    caption.style.visibility = place ? "" : "hidden";
+    if (!place) continue;
+    caption.style.translate = `${place.x}px ${place.y}px`;
+    taken.push(place);
   }
 }
 
-// A caption stays inside the plot. One that would cover another moves below its dot, or is left to the hover text.
-function untangleCaptions(plot) {
-  const taken = [];
-  const frame = plot.querySelector(".nsewdrag").getBoundingClientRect();
-  const covers = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-  for (const caption of plot.querySelectorAll(".textpoint text")) {
-    const { left, right } = caption.getBoundingClientRect();
-    const inwards = Math.max(0, frame.left - left) + Math.min(0, frame.right - right);
-    const fits = [0, 24].some((drop) => {
-      caption.style.translate = `${inwards}px ${drop}px`;
-      return !taken.some((box) => covers(box, caption.getBoundingClientRect()));
-    });
-    caption.style.visibility = fits ? "" : "hidden";
-    if (fits) taken.push(caption.getBoundingClientRect());
-  }
+function isClear(a, boxes) {
+  return !boxes.some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
 }
 
 const plotWidths = new ResizeObserver((entries) => entries.forEach(({ target }) => plotsInView.observe(target)));
