@@ -9,7 +9,6 @@ from evaluator.analysis.shortlist import Shortlist, shortlist
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
-from evaluator.core.results import Group
 from leaderboard.views.columns import TableColumn, cost_column, has_self_reported_cost
 from leaderboard.views.index import Ranking, index_of
 from leaderboard.views.menus import Menu, filter_menus
@@ -94,8 +93,11 @@ class BoardTable:
             return {}
         best_first = self.descending == self.sorted_by.best_is_high
         clearances, places = self.ranking.clearances, {}
-        for group in (Group.RANKED, Group.REPORTED) if self.sorted_by.key == "headline" else (Group.RANKED,):
-            ids = [entry.id for entry in self.rows if entry.id in clearances and entry.group == group]
+        groups = [[entry for entry in self.rows if entry.reason is None]]
+        if self.sorted_by.key == "headline":  # a paper's rows have no rank to sort by
+            groups.append([entry for entry in self.rows if entry.reported])
+        for group in groups:
+            ids = [entry.id for entry in group if entry.id in clearances]
             past = [each for each in ids if (clearances[each] == "below") == best_first]
             if past:
                 places[past[0]] = "before"

@@ -1,0 +1,59 @@
+"""The floor, the shortlist and the cost of a thousand responses."""
+
+import numpy as np
+import pytest
+
+from evaluator.analysis.cost import cost_per_thousand, response_count
+from evaluator.analysis.floor import Floor
+from evaluator.analysis.shortlist import shortlist
+from evaluator.core.results import Result, estimate
+from evaluator.core.scores import Judge, Usage
+from evaluator.stats.resampling import interval, leads
+
+TAU = "tau.mean"
+SHARED, OWN = np.random.default_rng(0).normal(0, 0.1, (2, 1000))
+
+
+def result(name, value, noise=None, metric=TAU, **facts):
+    resamples = {} if noise is None else {metric: value + noise}
+    figures = {metric: estimate(value, resamples.get(metric))}
+    return Result(id=name, judge=Judge(name=name, **facts), figures=figures, resamples=resamples)
+
+
+def test_leads_agrees_with_the_plain_interval():
+    random = np.random.default_rng(1)
+    rows = random.normal(np.linspace(1.7, 2.3, 300)[:, None], 1, (300, 1000))
+    rows[random.random(rows.shape) < random.random((300, 1)) * 0.07] = np.nan
+    plain = [(bounds := interval(row)) is not None and bounds[0] > 0 for row in rows]
+    assert 50 < sum(plain) < 250
+    assert leads(rows, np.zeros(1000)).tolist() == leads(np.zeros(1000), -rows).tolist() == plain
+
+
+def test_the_floor_is_tested_by_the_paired_difference():
+    judges = [result("close", 0.52, SHARED), result("noisy", 0.74, OWN), result("worse", 0.4, SHARED)]
+    assert judges[0].figures[TAU].low < 0.5 < judges[1].figures[TAU].low  # their own intervals say the opposite
+    found = Floor.of(TAU, result("Length", 0.5, SHARED)).clearances([*judges, result("bare", 0.9)])
+    assert found == {"close": "beats", "noisy": "unclear", "worse": "below", "bare": "untested"}
+
+
+@pytest.mark.parametrize(
+    ("metric", "length", "floor"), [(TAU, -0.4, 0), (TAU, 0.3, 0.3), ("accuracy", 0.46, 0.5), ("accuracy", 0.6, 0.6)]
+)
+def test_the_floor_is_never_under_chance(metric, length, floor):
+    assert Floor.of(metric, result("Length", length, metric=metric)).value == floor
+
+
+def test_the_shortlist_holds_only_those_that_the_leader_is_not_shown_to_beat():
+    judges = [result("beaten", 0.79, SHARED, size=1), result("peer", 0.7, OWN, size=8), result("top", 0.8, SHARED)]
+    best = shortlist(judges, TAU)
+    assert (best.leader.id, [peer.id for peer in best.peers]) == ("top", ["peer"])
+    assert best.least(lambda each: each.judge.size).id == "peer"
+    assert best.least(lambda _: None) is None
+
+
+def test_a_partial_run_costs_as_much_a_thousand_as_a_full_one(small):
+    assert response_count(small) == 12 * 8
+    for coverage in (1, 0.25):
+        run = result("run", 0.5, usage=Usage(cost=0.96 * coverage)).model_copy(update={"coverage": coverage})
+        assert cost_per_thousand(run, 96) == pytest.approx(10)
+    assert cost_per_thousand(result("unpriced", 0.5), 96) is None

@@ -1,0 +1,33 @@
+"""The table on a phone."""
+
+from playwright.sync_api import expect
+
+from tests.support.pages import fits, settled, show
+
+# The cells of the first row that lie partly in the frame and partly outside it, or hold more than fits.
+CUT_CELLS = """() => {
+  const edge = document.querySelector("#jb-table").parentElement.getBoundingClientRect().right;
+  return [...document.querySelector("#jb-table [data-row]").children].filter((cell) => {
+    const { left, right } = cell.getBoundingClientRect();
+    return (left < edge - 3 && right > edge + 1) || cell.scrollWidth > cell.clientWidth + 1;
+  }).map((cell) => cell.className);
+}"""
+
+
+def test_a_phone_shows_whole_figures_the_sorted_column_and_a_way_to_the_plots(open_site, page):
+    site = open_site(HF_HUB_OFFLINE="1")
+    page.set_viewport_size({"width": 390, "height": 900})
+    page.goto(f"{site.url}/?benchmark=summeval&sort=bias")
+    settled(page)
+    for width, sort in ((390, "bias"), (320, "realization"), (320, "headline")):
+        page.set_viewport_size({"width": width, "height": 900})
+        show(page, f"?benchmark=summeval&sort={sort}")
+        expect(page.locator(f"#jb-table th.jb-col-{sort}[aria-sort]")).to_be_in_viewport(ratio=0.98)
+        assert page.evaluate(CUT_CELLS) == []
+        fits(page)
+    page.get_by_role("button", name="Explain Rank range").press("Enter")
+    expect(page.locator("#jb-help-range")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("Escape")
+    show(page, "?benchmark=arena-hard")
+    page.locator("[data-row]").nth(15).scroll_into_view_if_needed()
+    expect(page.get_by_role("button", name="To the plots")).to_be_in_viewport()
