@@ -61,7 +61,9 @@ def model_grid(grid: list[ModelValues], title: str, number_format: str) -> Figur
         "texttemplate": f"%{{z:{number_format}}}",
         "textfont": {"size": 11, "color": "#1b2430"},
     }
-    return _heat_map(values, ways, [row.model for row in grid], title, **shown)
+    figure = _heat_map(values, ways, [row.model for row in grid], title, **shown)
+    figure["data"][0]["colorbar"]["tickformat"] = number_format.replace("3f", "2f").replace("1%", "0%")
+    return figure
 
 
 def frontier(

@@ -40,7 +40,7 @@ def pairs_plots(result: Result, found: Diagnostics, metric: str) -> dict[str, Fi
         bars |= {"marker": {"color": style.BLUE}, "text": list(outcomes.values()), "hoverinfo": "skip"}
         x: dict[str, Any] = {"title": "Pairs", "range": [0, 1.12 * max(outcomes.values())]}
         plots["outcomes"] = style.rows_figure(
-            [bars | {"width": 0.4, "textposition": "outside", "cliponaxis": False}], x, list(outcomes)
+            [bars | {"width": 0.3, "textposition": "outside", "cliponaxis": False}], x, list(outcomes)
         )
     if figures := categories(result, metric):
         values = [each.value for each in figures.values()]

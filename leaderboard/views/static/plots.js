@@ -70,12 +70,13 @@ function narrowHeatMap(heat, layout) {
   const cell = (layout.width - margin.l - margin.r) / xaxis.tickvals.length;
   const labelWidth = LETTER * Math.max(...xaxis.ticktext.map((label) => label.length));
   const upright = labelWidth > cell;
-  if (cell < 36) delete heat.texttemplate;
+  if (cell < 28) delete heat.texttemplate;
+  if (cell < 40) heat.textfont = { ...heat.textfont, size: 9 };
   Object.assign(xaxis, { automargin: false, ticks: "", tickangle: upright ? -90 : 0 });
-  Object.assign(margin, { t: 60, b: upright ? labelWidth + 12 : 30, autoexpand: false });
+  Object.assign(margin, { t: 60, b: upright ? labelWidth + 24 : 30, autoexpand: false });
   if (cell < 12) {
     xaxis.showticklabels = false;
-    xaxis.title.text = "Tap a cell to name its column";
+    xaxis.title = { text: "Tap a cell to name its column", standoff: 26 };
     margin.b = 44;
   }
   // With the margins fixed, a row's height is known, and so is the gap that holds its name.
