@@ -62,7 +62,7 @@ def print_results(track: Track, results: Sequence[Result], *, as_json: bool, cha
     def shown(entry: Entry) -> Iterator[str]:
         for cell in (column.cell(entry) for column in columns):
             text = f"{cell.text}*" if cell.caveat else cell.text
-            yield f"{text} ({cell.aside})" if cell.aside else text
+            yield f"{text} ({cell.aside})" if cell.bar and cell.aside else text
 
     print_table([column.title for column in columns], [list(shown(entry)) for entry in entries])
     caveats = dict.fromkeys(f"* {caveat}" for entry in entries for caveat in entry.caveats.values())

@@ -30,7 +30,7 @@ class Presentation:
     second_plot: Callable[[Sequence[Result], str], Figure | None]
     by_family: bool
 
-    def columns(self, track: Track, metric: str, cost: TableColumn) -> list[TableColumn]:
+    def columns(self, track: Track, metric: str, cost: TableColumn | None = None) -> list[TableColumn]:
         headline, *others = self.figure_columns(track, metric)
         return [
             *columns.leading_columns(metric),
@@ -39,7 +39,7 @@ class Presentation:
             columns.realization_column(),
             columns.origin_column(),
             *others,
-            cost,
+            *([cost] if cost else []),
             *columns.closing_columns(with_family=self.by_family),
         ]
 
