@@ -38,7 +38,8 @@ class Ranking:
 
     def __init__(self, entries: Sequence[Entry], floor: Floor) -> None:
         self.floor = floor
-        self.floor_name = "length" if floor.length else "chance"
+        # Not "chance", which on pairs is lower for a judge that guesses afresh in each order.
+        self.floor_name = "length" if floor.length else "random scores"
         self.clearances = floor.clearances([entry for entry in entries if entry.origin != "baseline"])
         standings = [entry.standing(floor.metric) for entry in entries]
         self.ranked = sum(standing.rank is not None for standing in standings)

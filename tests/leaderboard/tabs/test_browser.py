@@ -65,12 +65,13 @@ def test_the_view_lives_in_the_url_works_by_keyboard_and_downloads_as_shown(page
     page.keyboard.press("End")
     expect(page).to_have_url(re.compile("q=llama&metric=tau.median"))
     settled(page)
+    page.keyboard.press("Tab")  # past the button that explains the aggregations
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     page.get_by_label("Size", exact=False).first.select_option("10")
     page.keyboard.press("Escape")
     page.get_by_text("Columns", exact=True).click()
-    page.get_by_label("Size (B)").check()
+    page.get_by_role("checkbox", name="Size (B)").check()
     expect(page.locator("th.jb-col-size")).to_be_visible()
     shown, taus = names(page).all_inner_texts(), page.locator(".jb-col-headline strong").all_inner_texts()
     assert len(shown) == 9

@@ -129,7 +129,8 @@ def test_the_floor_falls_between_the_rows_and_marks_those_not_shown_to_beat_it(a
     assert "FLOOR" not in order(shown(api, "benchmark=basse-es&sort=bias"))
     assert "Floor: 0.000" in page  # length is negative here
     assert "Floor: 50.0%" in shown(api, "benchmark=basse-es&metric=pair_accuracy")
-    assert re.findall(r'jb-floor-mark">(.*?)<', page) == ["not shown to beat chance", *["no better than chance"] * 2]
+    marks = re.findall(r'jb-floor-mark">(.*?) random scores<', page)
+    assert marks == ["not shown to beat", "no better than", "no better than"]
     rows = api.rows("summeval", origin="imported")
     assert [row["beats_floor"] for row in rows] == [True] * 5 + [False]
     first, last = (api.http.get(f"/v1/judges/{row['id']}/badge.svg").text for row in (rows[0], rows[-1]))
@@ -150,7 +151,7 @@ def test_the_sentence_follows_the_filters_and_not_the_sort(api):
         "and of those 3 the smallest known is Qwen2.5-7B-Instruct · likert (7B)."
     )
     assert sentence(shown(api, "benchmark=basse-es&sort=name")) == whole
-    assert "but is not shown to beat chance" in sentence(shown(api, "benchmark=basse-es&q=prometheus"))
+    assert "but is not shown to beat random scores" in sentence(shown(api, "benchmark=basse-es&q=prometheus"))
     paper = sentence(shown(api, "benchmark=arena-hard&q=qwen"))
     assert paper.startswith("By the paper's figures, Qwen2.5-72B-Instruct · likert")
     assert paper.endswith("cannot be tested.")
