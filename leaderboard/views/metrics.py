@@ -20,7 +20,8 @@ AGGREGATION_MEANINGS = {
 }
 TAU = "Kendall's tau between its ranking of the systems and people's: 1 is the same order, 0 is unrelated."
 TAU_LINES = (
-    "The floor is what counting characters achieves; the ceiling is how well the human ranking agrees with itself."
+    "The floor is what counting characters achieves, or 0 if that is less. "
+    "The ceiling is how well the human ranking agrees with itself."
 )
 CHANCE_LINES = (
     "Chance is 50% for a judge that scores each response alone, and 25% for one that guesses afresh in each order."
