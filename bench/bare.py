@@ -1,4 +1,4 @@
-"""The baselines of bench.load: a bare Gradio page holding a table, and a bare Starlette app sending given bytes."""
+"""The baselines: a bare Gradio page holding a table, and a bare Starlette app sending given bytes."""
 
 import sys
 from pathlib import Path

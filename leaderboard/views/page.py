@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+from urllib.parse import quote_plus
 
 from evaluator.benchmarks.track import Track
 from leaderboard.plots import board
@@ -16,7 +18,8 @@ from leaderboard.views.view import Filters, View
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Leaderboard
 
-PAGE_ROWS = 60
+MAX_UNPAGED_ROWS = 60
+PAGE_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,13 @@ class Page:
         return self.view.query(only=None, **{"page": 1, **changes})
 
     def judge_link(self, judge_id: str) -> str:
-        return f"#{judge_id}" if self.offline else self.view.query(judge=judge_id)
+        return f"#{judge_id}" if self.offline else self._judge_link_start + quote_plus(judge_id)
+
+    @cached_property
+    def _judge_link_start(self) -> str:
+        """Made once, since every row has such a link."""
+        others = self.view.query(judge="")
+        return f"{others}{'&' if others != '?' else ''}judge="
 
     def download_link(self, extension: str) -> str:
         shown = tuple(column.key for column in self.table.columns) if extension != "json" else ()
@@ -55,7 +64,8 @@ class Page:
         return next((entry for entry in self.leaderboard.entries if entry.id == judge_id), None)
 
     def listing(self) -> dict[str, Any]:
-        rows, size = self.table.rows, max(len(self.table.rows), 1) if self.offline else PAGE_ROWS
+        rows = self.table.rows
+        size = max(len(rows), 1) if self.offline or len(rows) <= MAX_UNPAGED_ROWS else PAGE_ROWS
         pages = max(1, math.ceil(len(rows) / size))
         number = min(self.view.page, pages)
         shown = rows[(number - 1) * size : number * size]

@@ -1,6 +1,6 @@
 """The rows and columns that a view selects, for the page and for its downloads alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import pandas as pd
@@ -9,7 +9,7 @@ from evaluator.analysis.shortlist import Shortlist, shortlist
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
-from leaderboard.views.columns import TableColumn, cost_column, has_self_reported_cost
+from leaderboard.views.columns import Cell, TableColumn, cost_column, has_self_reported_cost
 from leaderboard.views.index import Ranking, index_of
 from leaderboard.views.menus import Menu, filter_menus
 from leaderboard.views.metrics import metric_meaning
@@ -115,6 +115,12 @@ class BoardTable:
         if self.sorted_by.key not in ("rank", "name", "headline"):  # those are in view anyway
             classes[self.sorted_by.key] += " jb-pinned"
         return classes
+
+    @property
+    def layout(self) -> list[tuple[str, str, Callable[[Entry], Cell]]]:
+        """Each column's key, CSS classes and cell, looked up once for all rows."""
+        classes = self.classes
+        return [(column.key, classes[column.key], column.cell) for column in self.columns]
 
     def caveats(self, rows: Sequence[Entry]) -> list[tuple[str, str]]:
         """Each starred column's title and warning in these rows, once."""

@@ -3,6 +3,7 @@
 
 const board = element.querySelector("#jb-board");
 const POLL_MS = 4000;
+const SLOW_MS = 250;
 const SCROLL_REST_MS = 200;
 let latest = 0;
 let busy = false;
@@ -21,10 +22,13 @@ async function show({ quietly = false } = {}) {
   const query = viewQuery();
   busy = true;
   if (!quietly) board.setAttribute("aria-busy", "true");
+  const veil = setTimeout(() => request === latest && !quietly && board.classList.add("jb-slow"), SLOW_MS);
   const html = await fetchView(query);
+  clearTimeout(veil);
   if (request !== latest) return;
   busy = false;
   board.removeAttribute("aria-busy");
+  board.classList.remove("jb-slow");
   board.classList.toggle("jb-offline", html === null);
   // Another address's figures must not stand under this one's controls.
   const wasStale = board.classList.contains("jb-stale");

@@ -1,48 +1,68 @@
 // Makes the page equal to freshly rendered HTML. What is unchanged stays, and with it the focus, caret and scroll.
 
 function morphChildren(shown, fresh) {
-  const wanted = [...fresh.childNodes];
-  wanted.forEach((node, at) => {
-    const match = findMatch(shown.childNodes[at], node, wanted.slice(at + 1));
-    if (!match) return shown.insertBefore(node, shown.childNodes[at] ?? null);
-    while (shown.childNodes[at] !== match) discard(shown.childNodes[at]);
+  let next = shown.firstChild;
+  for (let node = fresh.firstChild, following; node; node = following) {
+    following = node.nextSibling;
+    const match = findMatch(next, node);
+    if (!match) {
+      shown.insertBefore(node, next);
+      continue;
+    }
+    discardUpTo(next, match);
+    next = match.nextSibling;
     morphNode(match, node);
-  });
-  while (shown.childNodes[wanted.length]) discard(shown.childNodes[wanted.length]);
+  }
+  discardUpTo(next, null);
 }
 
 // The next node of the same kind. Moving a node would lose its focus, so none is skipped that is still wanted.
-function findMatch(from, node, wantedLater) {
+function findMatch(from, node) {
   for (let candidate = from; candidate; candidate = candidate.nextSibling) {
     if (isSameKind(candidate, node)) return candidate;
-    if (candidate instanceof Element && wantedLater.some((later) => isSameKind(candidate, later))) return null;
+    if (isElement(candidate) && isWantedAfter(candidate, node)) return null;
   }
   return null;
 }
 
-function isSameKind(shown, fresh) {
-  if (shown.nodeName !== fresh.nodeName) return false;
-  if (!(fresh instanceof Element)) return true;
-  if (isPlot(shown) || isPlot(fresh)) return isPlot(shown) && isPlot(fresh) && sourceOf(shown) === sourceOf(fresh);
-  const alike = (name) => shown.getAttribute(name) === fresh.getAttribute(name);
-  return alike("id") && alike("name") && alike("type") && shown.classList[0] === fresh.classList[0];
+function isWantedAfter(shown, node) {
+  for (let later = node.nextSibling; later; later = later.nextSibling) {
+    if (isSameKind(shown, later)) return true;
+  }
+  return false;
 }
 
-const isPlot = (node) => node.classList.contains("jb-plot");
+const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
+const isField = (node) => node.nodeName === "SELECT" || node.nodeName === "INPUT";
+const firstClass = (node) => node.getAttribute("class")?.split(" ", 1)[0];
 const sourceOf = (plot) => plot.source ?? plot.querySelector("script").textContent;
 
+function isSameKind(shown, fresh) {
+  if (shown.nodeName !== fresh.nodeName) return false;
+  if (!isElement(fresh)) return true;
+  const kind = firstClass(fresh);
+  if (kind !== firstClass(shown) || shown.id !== fresh.id) return false;
+  if (kind === "jb-plot") return sourceOf(shown) === sourceOf(fresh) && shown.ariaLabel === fresh.ariaLabel;
+  return !isField(fresh) || (shown.name === fresh.name && shown.type === fresh.type);
+}
+
 function morphNode(shown, fresh) {
-  if (!(fresh instanceof Element)) {
+  if (!isElement(fresh)) {
     if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
-    return;
+  } else if (isField(fresh)) {
+    morphField(shown, fresh);
+  } else if (fresh.className !== "jb-plot" && !(shown.nodeName === "TD" && shown.isEqualNode(fresh))) {
+    morphAttributes(shown, fresh);
+    morphChildren(shown, fresh);
   }
-  if (isPlot(shown)) return shown.setAttribute("aria-label", fresh.getAttribute("aria-label"));
-  // Read first, since the options are about to move out of `fresh`.
-  const { value, checked } = fresh;
+}
+
+// What a visitor has typed or chosen is in no attribute.
+function morphField(shown, fresh) {
+  const { value, checked } = fresh; // before its options move
   morphAttributes(shown, fresh);
   morphChildren(shown, fresh);
-  if (!shown.matches('select, input:not([type="file"])')) return;
-  if (shown.value !== value) shown.value = value;
+  if (shown.type !== "file" && shown.value !== value) shown.value = value;
   if (shown.checked !== checked) shown.checked = checked;
 }
 
@@ -51,14 +71,19 @@ function morphAttributes(shown, fresh) {
     // What the visitor has unfolded stays so.
     if (name !== "open" && !fresh.hasAttribute(name)) shown.removeAttribute(name);
   }
-  for (const { name, value } of fresh.attributes) {
+  for (const name of fresh.getAttributeNames()) {
+    const value = fresh.getAttribute(name);
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
 }
 
-function discard(node) {
-  // Inside a holder, since the node may itself be a plot.
-  const holder = document.createDocumentFragment();
-  holder.append(node);
-  dropPlots(holder);
+function discardUpTo(node, end) {
+  if (node === end) return;
+  const discarded = document.createDocumentFragment();
+  while (node !== end) {
+    const following = node.nextSibling;
+    discarded.append(node);
+    node = following;
+  }
+  dropPlots(discarded);
 }

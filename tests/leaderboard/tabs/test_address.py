@@ -18,7 +18,7 @@ STEPS = ("page", "reload", "search", "sort", "metric", "filter", "columns", "jud
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, seeds, small):
-    """Two pages of simulated judges, beside the real ones that ship."""
+    """Three pages of simulated judges, beside the real ones that ship."""
     folder = tmp_path_factory.mktemp("address")
     seeds.plant(folder / "home", [small.folder])
     site = Site(folder / "home", "--benchmark", small.folder, HF_HUB_OFFLINE=1)
@@ -56,8 +56,9 @@ def check_figures(page, site):
             lead = figure(first)["value"] - figure(second)["value"]
             expect(page.locator("#jb-duel")).to_contain_text(number(lead, f"+{METRICS[metric].form}"))
     elif address.get("view", "table") == "table":
-        start = 60 * (int(address.get("page", 1)) - 1)
-        rows = site.http.get(f"/v1/leaderboard/{benchmark}.json", params=address).json()["judges"][start : start + 60]
+        rows = site.http.get(f"/v1/leaderboard/{benchmark}.json", params=address).json()["judges"]
+        if len(rows) > 60:
+            rows = rows[30 * (int(address.get("page", 1)) - 1) :][:30]
         assert names(page).all_text_contents() == [row["name"] for row in rows]
         assert page.locator("[data-row] .jb-col-headline strong").all_text_contents() == list(map(shown, rows))
 
@@ -87,7 +88,7 @@ def test_back_undoes_one_step_and_returns_to_ones_place(page, site):
     page.get_by_label("Search judges").press_sequentially("judge")
     page.locator("#jb-metric").select_option("tau.mean")
     wait_until_shown(page)
-    row = names(page).nth(45)
+    row = names(page).nth(28)
     name = row.inner_text()
     row.scroll_into_view_if_needed()
     scrolled = page.evaluate("scrollY")
@@ -98,7 +99,7 @@ def test_back_undoes_one_step_and_returns_to_ones_place(page, site):
         go_back()
         expect(page.locator("a:focus")).to_have_text(name)
         assert page.evaluate("scrollY") == pytest.approx(scrolled, abs=1)
-    assert scrolled > 500
+    assert scrolled > 300
 
     pages.tab(page, "About")
     page.wait_for_url("**tab=about")
@@ -118,7 +119,7 @@ def test_back_undoes_one_step_and_returns_to_ones_place(page, site):
 
 
 def test_a_shared_link_to_a_judge_leads_back_to_its_row(page, site):
-    row = site.rows()[40]
+    row = site.rows()[25]
     page.goto(f"{site.url}/?judge={row['id']}&deep_link=x")
     page.locator("[data-back]").click()
     expect(page.locator("a:focus")).to_have_text(row["name"])
