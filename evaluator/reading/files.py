@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from evaluator.core.errors import InputError
 from evaluator.core.settings import MEGABYTE, EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
+from evaluator.reading.damage import is_damage
 from evaluator.reading.delimited import delimited_parts
 from evaluator.reading.encoding import codec_name, open_text
 from evaluator.reading.json_records import json_parts
@@ -102,7 +103,9 @@ def read_parts(
         raise InputError(f"{source} may not be read. Check its permissions.") from None
     except UnicodeError:
         raise InputError("The text is damaged, or mixes encodings. Save it as UTF-8, or set --encoding.") from None
-    except Exception as error:  # the zip, gzip, Parquet and xlsx libraries raise dozens of types on damaged bytes
+    except Exception as error:
+        if not is_damage(error):
+            raise
         raise InputError(f"The file is damaged or cut short ({type(error).__name__}). Save it again.") from error
 
 
