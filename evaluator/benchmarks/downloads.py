@@ -1,5 +1,6 @@
 """Files of a pinned public repo, fetched once into the home folder, or read from a mirror."""
 
+import errno
 import gzip
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
+from evaluator.core.disk import DISK_FULL, is_disk_full
 from evaluator.core.errors import DownloadError, InputError
 from evaluator.core.files import write_durably
 from evaluator.core.settings import EvaluatorSettings
@@ -43,6 +45,8 @@ class Upstream:
         except DownloadError:
             raise
         except Exception as error:
+            if is_disk_full(error):  # not the network's fault, and no mirror would cure it
+                raise OSError(errno.ENOSPC, DISK_FULL) from error
             raise self._unreachable(error) from error
 
     def read(self, path: str, settings: EvaluatorSettings) -> bytes:

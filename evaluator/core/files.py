@@ -10,12 +10,18 @@ import pandas as pd
 def write_durably(path: Path, content: bytes, mode: int = 0o644) -> None:
     """Afterwards the file is whole and on disk; after a crash, it is that or as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).chmod(mode)
-    Path(file.name).replace(path)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(mode)
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)  # on a full disk, it holds the last of the room
+        raise
     if os.name == "posix":  # the new name is on disk only once its folder is
         folder = os.open(path.parent, os.O_RDONLY)
         try:

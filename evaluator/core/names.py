@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 MAX_NAME_LENGTH = 120
 _MARKED_AS_TEXT = ("'=", "'+", "'-", "'@")  # as our CSV files write what a spreadsheet would take for a formula
+_NOT_IN_XML = re.compile(r"[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def clean(text: str) -> str:
@@ -14,6 +15,11 @@ def clean(text: str) -> str:
     if not (text.isascii() and text.isprintable()):
         text = "".join(c for c in text if c.isspace() or unicodedata.category(c) not in ("Cc", "Cf", "Cs"))
     return " ".join(text.split())
+
+
+def xml_safe(text: str) -> str:
+    """Without what XML forbids even when escaped. Not part of `clean`, since stored ids are made from cleaned names."""
+    return _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def fold(text: str) -> str:

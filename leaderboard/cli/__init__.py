@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from evaluator.core.disk import DISK_FULL, FREE_SOME_SPACE, is_disk_full
 from evaluator.core.errors import InputError
 from leaderboard.cli import benchmarks, evaluating, operating, pairs, panel, ranking, remote, running
 from leaderboard.cli.terminal import warn
@@ -55,11 +56,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     try:
         app(arguments, prog_name="judgeboard")
-    except (InputError, UnavailableError) as error:
-        warn(str(error))
-        raise SystemExit(2 if isinstance(error, InputError) else 1) from None
-    except OSError as error:
-        if error.filename is None:
-            raise
-        warn(f"{error.filename}: {error.strerror}. Check the path and its permissions.")
-        raise SystemExit(2) from None
+    except Exception as error:
+        if is_disk_full(error):
+            warn(f"{DISK_FULL} {FREE_SOME_SPACE} Then repeat the command: what it had saved is kept.")
+            raise SystemExit(1) from None
+        if isinstance(error, InputError | UnavailableError):
+            warn(str(error))
+            raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+        if isinstance(error, OSError) and error.filename is not None:
+            warn(f"{error.filename}: {error.strerror}. Check the path and its permissions.")
+            raise SystemExit(2) from None
+        raise

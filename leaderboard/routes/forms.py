@@ -12,6 +12,7 @@ from evaluator.core.errors import InputError, validated
 from evaluator.judges.config import JudgeConfig
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
+from leaderboard.routes.outages import outage_of
 from leaderboard.views.render import render
 from leaderboard.views.wording import label_of
 from submissions.state.errors import RefusalError
@@ -25,7 +26,13 @@ class _FormRoute(APIRoute):
         async def handle_or_refuse(request: Request) -> Response:
             try:
                 return await handle(request)
-            except InputError as error:
+            except Exception as error:
+                if outage := outage_of(error):
+                    response = fragment("problems.html", 503, problems=[outage.message])
+                    response.headers.update(outage.headers)
+                    return response
+                if not isinstance(error, InputError):
+                    raise
                 status = error.status if isinstance(error, RefusalError) else 400
                 return fragment("problems.html", status, problems=error.problems)
 

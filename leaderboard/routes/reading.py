@@ -9,8 +9,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic_core import from_json, to_json
 
-from evaluator.core.names import quoted
+from evaluator.core.names import quoted, xml_safe
 from leaderboard.routes.caching import CSV, JSON, PARQUET, Cache, Prepared
+from leaderboard.routes.lines import Line, Lines
 from leaderboard.routes.schemas import REFUSALS, BoardReport, JudgeReport
 from leaderboard.views.columns import ORIGINS, number
 from leaderboard.views.index import index_of
@@ -59,21 +60,24 @@ def table_routes(board: Board, cache: Cache) -> APIRouter:
         for name, schema in Filters.model_json_schema()["properties"].items()
     ]
 
+    known = frozenset(Filters.model_fields)  # any other parameter would only defeat the cache
+
     def route(extension: str) -> Callable[[Request], Awaitable[Response]]:
         media_type, write = TABLE_FORMATS[extension]
 
         async def leaderboard(request: Request) -> Response:
             """The table as the site shows it. Without a query, every row and column."""
             leaderboard = board.leaderboard(request.path_params["benchmark"])
+            query = tuple(pair for pair in request.query_params.multi_items() if pair[0] in known)
 
             def build() -> Prepared:
                 table = BoardTable(
-                    board.home.track(leaderboard.benchmark), leaderboard, View.parse(request.query_params.multi_items())
+                    board.home.track(leaderboard.benchmark), leaderboard, View.parse(query)
                 )
                 return Prepared(write(table), media_type)
 
             return await cache.respond(
-                request, (leaderboard.benchmark, leaderboard.checksum, extension, request.scope["query_string"]), build
+                request, (leaderboard.benchmark, leaderboard.checksum, extension, query), build
             )
 
         return leaderboard
@@ -86,13 +90,14 @@ def table_routes(board: Board, cache: Cache) -> APIRouter:
     return router
 
 
-def judge_routes(board: Board, cache: Cache) -> APIRouter:
+def judge_routes(board: Board, cache: Cache, lines: Lines) -> APIRouter:
     router = APIRouter(prefix="/judges", tags=["judges"])
 
-    async def respond(request: Request, judge_id: str, build: Callable[[Entry], Prepared]) -> Response:
+    async def respond(request: Request, judge_id: str, build: Callable[[Entry], Prepared], line: Line | None = None) -> Response:
         entry = find_judge(board, judge_id)
         version = board.dataset.snapshot.leaderboards.get(entry.benchmark)
-        return await cache.respond(request, (request.scope["path"], version and version.checksum), lambda: build(entry))
+        key = (request.scope["path"], version and version.checksum)
+        return await cache.respond(request, key, lambda: build(entry), line)
 
     def packed(entry: Entry) -> bytes:
         if entry.reported:
@@ -118,7 +123,7 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
     async def scores_parquet(request: Request, judge_id: str) -> Response:
         """Every score that the judge gave. The file is itself a valid submission."""
         return await respond(
-            request, judge_id, lambda entry: Prepared(packed(entry), PARQUET, download=f"{entry.id}.parquet")
+            request, judge_id, lambda entry: Prepared(packed(entry), PARQUET, download=f"{entry.id}.parquet"), lines.downloads
         )
 
     @router.get("/{judge_id}/scores.csv", **gives(CSV))
@@ -130,7 +135,7 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
                 spreadsheet_safe_csv(pd.read_parquet(io.BytesIO(packed(entry)))), CSV, download=f"{entry.id}.csv"
             )
 
-        return await respond(request, judge_id, build)
+        return await respond(request, judge_id, build, lines.downloads)
 
     @router.get("/{judge_id}/systems.csv", **gives(CSV))
     async def systems(request: Request, judge_id: str) -> Response:
@@ -162,7 +167,7 @@ def judge_routes(board: Board, cache: Cache) -> APIRouter:
             )
             colour = "#8a4b00" if doubted else "#0b66a8" if rank else "#5b6572"
             image = render("badge.svg", name=entry.judge.label, text=" · ".join(filter(None, parts)), colour=colour)
-            return Prepared(image, SVG, max_age=300)
+            return Prepared(xml_safe(image), SVG, max_age=300)
 
         return await respond(request, judge_id, build)
 

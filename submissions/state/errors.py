@@ -2,6 +2,8 @@
 
 from evaluator.core.errors import InputError
 
+RETRY_AFTER_SECONDS = 30
+
 
 class RefusalError(InputError):
     """A request that the board turns down, with the HTTP status to answer with."""
@@ -10,9 +12,15 @@ class RefusalError(InputError):
         super().__init__(*problems)
         self.status = status
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """So that it can come from a worker process."""
+        return type(self), (self.status, *self.problems)
+
 
 class UnavailableError(Exception):
     """A repo cannot be read or written just now. Nothing is lost, and a later pass tries again."""
+
+    retry_after = RETRY_AFTER_SECONDS  # what a route tells its client
 
 
 class ConflictError(UnavailableError):

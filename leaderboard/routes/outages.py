@@ -1,0 +1,30 @@
+"""The errors that a later try may cure. Each is a 503 that names its cause, and says when to come back."""
+
+from dataclasses import dataclass
+
+from evaluator.core.disk import DISK_FULL, is_disk_full
+from evaluator.core.errors import DownloadError
+from submissions.state.errors import RETRY_AFTER_SECONDS, RefusalError, UnavailableError
+
+NO_ROOM = f"The board cannot store anything just now. {DISK_FULL} Try again later, and tell its operator if it lasts."
+
+
+@dataclass(frozen=True)
+class Outage:
+    message: str
+    retry_after: int = RETRY_AFTER_SECONDS
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Retry-After": str(self.retry_after)}
+
+
+def outage_of(error: Exception) -> Outage | None:
+    if is_disk_full(error):
+        return Outage(NO_ROOM)
+    if isinstance(error, UnavailableError):
+        advice = "" if "try again" in str(error).lower() else " Try again in a few minutes."
+        return Outage(f"{error}{advice}", error.retry_after)
+    if isinstance(error, DownloadError) or (isinstance(error, RefusalError) and error.status == 503):
+        return Outage(str(error))
+    return None
