@@ -1,12 +1,14 @@
 """Serves the site and the routes, with the board working behind them."""
 
 import ipaddress
+import logging
 import os
-import shutil
 import signal
 import socket
+import threading
 from collections.abc import Callable
 from contextlib import suppress
+from types import FrameType
 
 import uvicorn
 
@@ -16,35 +18,60 @@ from leaderboard.routes.guard import Guard
 from leaderboard.routes.identity import Credentials
 from submissions.board import Board
 from submissions.state.queue import Facts
+from submissions.state.scratch import scratch_folder
 from submissions.state.settings import Settings
 
+log = logging.getLogger(__name__)
+
 SYNC_RETRY_SECONDS = 3600
+STOP_SECONDS = 9  # hosts commonly kill a process ten seconds after they ask it to stop
+# What the jobs need. Each worker also imports the command that started the board.
+WORKER_MODULES = ("leaderboard.cli", "leaderboard.views.cross_track", "submissions.board")
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if not self.should_exit:
+            deadline = threading.Timer(STOP_SECONDS, _stop_now)
+            deadline.daemon = True
+            deadline.start()
+        super().handle_exit(sig, frame)
 
 
 def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
     board = Board(settings)
-    incoming = board.home.path / "incoming"
-    os.environ |= {"GRADIO_TEMP_DIR": str(incoming), "GRADIO_ANALYTICS_ENABLED": "False"}
-    from leaderboard.tabs.page import mount_site  # Gradio reads those settings as it loads, which takes seconds
-
     listener = _listen(host, port)
-    on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-    board.home.queue.update_facts(Facts(single_user=on_loopback and not settings.on_space))
+    # Before the temporary folder moves, since the path of the workers' socket must be short.
+    board.home.processes.start(WORKER_MODULES)
+    with scratch_folder(board.home) as scratch:
+        os.environ |= {"GRADIO_TEMP_DIR": str(scratch), "GRADIO_ANALYTICS_ENABLED": "False"}
+        on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        board.home.queue.update_facts(Facts(single_user=on_loopback and not settings.on_space))
+        config = uvicorn.Config(_site(board), log_level="warning", access_log=False, timeout_graceful_shutdown=2)
+        extra_jobs: dict[Callable[[], None], float] = {}
+        if sync:
+            extra_jobs[board.sync_in_background] = SYNC_RETRY_SECONDS
+        # Uvicorn raises the signal again once it has stopped; by default, SIGTERM would then skip the final save.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt), board.serving(extra_jobs):
+            url_host = f"[{host}]" if ":" in host else host
+            print(f"Judgeboard is at http://{url_host}:{listener.getsockname()[1]}", flush=True)
+            _Server(config).run([listener])
+
+
+def _site(board: Board) -> Guard:
+    from leaderboard.tabs.page import mount_site  # Gradio reads its settings as it loads, which takes seconds
+
     credentials = Credentials()
     routes = create_routes(board, credentials)
     mount_site(routes, board.home, credentials)
-    app = Guard(routes, settings)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2))
-    extra_jobs: dict[Callable[[], None], float] = {}
-    if sync:
-        extra_jobs[board.sync_in_background] = SYNC_RETRY_SECONDS
-    # Uvicorn raises the signal again once it has stopped; by default, SIGTERM would then skip the final save.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), board.serving(extra_jobs):
-        url_host = f"[{host}]" if ":" in host else host
-        print(f"Judgeboard is at http://{url_host}:{listener.getsockname()[1]}", flush=True)
-        server.run([listener])
-    shutil.rmtree(incoming, ignore_errors=True)
+    return Guard(routes, board.home.settings)
+
+
+def _stop_now() -> None:
+    """Safe at any point, as a kill is: all that was acknowledged is in the home folder."""
+    log.warning("Stopped without waiting for the Hub or a download. The next start goes on from the home folder.")
+    os._exit(0)
 
 
 def _listen(host: str, port: int) -> socket.socket:

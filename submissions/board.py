@@ -11,6 +11,7 @@ from submissions.state.settings import Settings
 from submissions.worker import sync
 from submissions.worker.health import Health
 from submissions.worker.measuring import placeholder_entries
+from submissions.worker.panels import PanelMeasurer
 from submissions.worker.schedule import Worker
 
 
@@ -20,6 +21,7 @@ class Board:
         self.storage: Storage = HubStorage(self.home) if settings.dataset else FolderStorage(self.home)
         self.dataset = self.storage.dataset
         self.worker = Worker(self.home, self.storage)
+        self.panels = PanelMeasurer(self.home, self.dataset)
         self.sync_status: str | None = None  # a line for visitors, while judges are being imported
         self._unpublished: dict[str, Leaderboard] = {}
 

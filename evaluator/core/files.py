@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+DRAFT_SUFFIX = ".judgeboard-draft"
+
 
 def write_durably(path: Path, content: bytes, mode: int = 0o644) -> None:
     """Afterwards the file is whole and on disk; after a crash, it is that or as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=DRAFT_SUFFIX)
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:

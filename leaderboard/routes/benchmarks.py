@@ -1,6 +1,7 @@
 """The routes that describe the benchmarks, and give their files."""
 
 from collections.abc import Callable
+from functools import partial
 from urllib.parse import quote
 
 import pandas as pd
@@ -9,6 +10,7 @@ from fastapi.responses import FileResponse
 
 from evaluator.benchmarks.track import Track
 from leaderboard.routes.caching import CSV, PARQUET, Cache, Prepared
+from leaderboard.routes.lines import Lines
 from leaderboard.routes.reading import gives
 from leaderboard.routes.schemas import BenchmarkSummary
 from leaderboard.views.table import spreadsheet_safe_csv
@@ -19,7 +21,7 @@ from submissions.state.errors import RefusalError
 JSON_LINES = "application/jsonl"
 
 
-def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
+def benchmark_routes(board: Board, cache: Cache, lines: Lines) -> APIRouter:
     router = APIRouter(prefix="/benchmarks", tags=["benchmarks"])
 
     @router.get("")
@@ -38,9 +40,10 @@ def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
         ]
 
     async def file(request: Request, name: str, kind: str, frame: Callable[[], pd.DataFrame]) -> Response:
-        return await cache.respond(
-            request, (name, kind), lambda: Prepared(spreadsheet_safe_csv(frame()), CSV, download=f"{name}-{kind}.csv")
-        )
+        def build() -> Prepared:
+            return Prepared(spreadsheet_safe_csv(frame()), CSV, download=f"{name}-{kind}.csv")
+
+        return await cache.respond(request, (name, kind), build, lines.downloads)
 
     @router.get("/{benchmark}/template.csv", **gives(CSV))
     async def template(request: Request, benchmark: str) -> Response:
@@ -67,25 +70,25 @@ def benchmark_routes(board: Board, cache: Cache) -> APIRouter:
             raise RefusalError(404, f"{track.name} ranks no systems, so it has no gold ranking.{_source(track)}")
         return await file(request, track.name, "gold", track.systems.gold_table)
 
-    def texts(benchmark: str, extension: str, media_type: str) -> Response:
+    async def texts(benchmark: str, extension: str, media_type: str) -> Response:
         track = board.home.track(benchmark)
         if not track.benchmark.serves_texts:
             raise RefusalError(404, f"This board does not serve the texts of {track.name}.{_source(track)}")
         headers = {"Access-Control-Allow-Origin": "*", "X-Content-Type-Options": "nosniff"}
         if track.manifest.licence:
             headers["X-Licence"] = quote(track.manifest.licence, safe=" ")
-        path = texts_file(board.home, track, extension)
+        path = await lines.downloads.run(partial(texts_file, board.home, track, extension))
         return FileResponse(path, headers=headers, media_type=media_type, filename=f"{track.name}-texts.{extension}")
 
     @router.get("/{benchmark}/texts.parquet", **gives(PARQUET))
-    def texts_parquet(benchmark: str) -> Response:
+    async def texts_parquet(benchmark: str) -> Response:
         """The texts to judge: instruction_id, system, instruction, response. X-Licence names their licence."""
-        return texts(benchmark, "parquet", PARQUET)
+        return await texts(benchmark, "parquet", PARQUET)
 
     @router.get("/{benchmark}/texts.jsonl", **gives(JSON_LINES))
-    def texts_jsonl(benchmark: str) -> Response:
+    async def texts_jsonl(benchmark: str) -> Response:
         """The same texts, as JSON Lines."""
-        return texts(benchmark, "jsonl", JSON_LINES)
+        return await texts(benchmark, "jsonl", JSON_LINES)
 
     return router
 

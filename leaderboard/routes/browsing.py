@@ -3,19 +3,19 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse
-from starlette.concurrency import run_in_threadpool
 
-from evaluator.analysis.cross_track import read_model_scores
 from evaluator.core.errors import DownloadError, InputError
 from leaderboard.routes.caching import HTML, Cache, Prepared
 from leaderboard.routes.fragments import site_url
+from leaderboard.routes.lines import BusyError, Lines
 from leaderboard.routes.reading import find_judge
 from leaderboard.routes.submitting import on_disk
-from leaderboard.views.cross_track import Upload, cross_track_of
+from leaderboard.views.cross_track import Upload, cross_track_of, read_upload
 from leaderboard.views.overview import Overview
 from leaderboard.views.page import Benchmarks, Page
 from leaderboard.views.panels import OwnPanel, own_panel
@@ -25,13 +25,13 @@ from leaderboard.views.wording import in_site_words
 from submissions.board import Board
 from submissions.state.errors import UnavailableError
 
-MAX_UPLOADS = 20
+MAX_HELD = 20
 NEVER_KEPT = {"Cache-Control": "no-store"}
 
 
 class Browsing:
-    def __init__(self, board: Board, cache: Cache) -> None:
-        self._board, self._home, self._cache = board, board.home, cache
+    def __init__(self, board: Board, cache: Cache, lines: Lines) -> None:
+        self._board, self._home, self._cache, self._lines = board, board.home, cache, lines
         self._benchmarks = Benchmarks(board.home.tracks, board.leaderboard)
         self._uploads: OrderedDict[str, Upload] = OrderedDict()
 
@@ -64,11 +64,14 @@ class Browsing:
             return render("board.html", page=page, **found, **shared)
 
         key = (view, data, upload is None, *shared.values())
+        line = self._lines.panels if view.members and not view.judge else self._lines.pages
         try:
-            return await self._cache.respond(request, key, lambda: Prepared(draw(self._panel), HTML))
+            return await self._cache.respond(request, key, lambda: Prepared(draw(self._panel), HTML), line)
+        except BusyError:
+            raise
         except (DownloadError, UnavailableError) as error:
             outage = str(error)
-            return HTMLResponse(await run_in_threadpool(draw, lambda _: outage), headers=NEVER_KEPT)
+            return HTMLResponse(await self._lines.pages.run(lambda: draw(lambda _: outage)), headers=NEVER_KEPT)
 
     def _page(self, view: View) -> Page:
         track = self._home.track(find_judge(self._board, view.judge).benchmark if view.judge else view.benchmark)
@@ -79,29 +82,28 @@ class Browsing:
         return page
 
     def _panel(self, page: Page) -> OwnPanel:
-        return own_panel(page, self._board.dataset.scores)
+        return own_panel(page, self._board.panels.combine)
 
     async def upload(self, file: UploadFile) -> dict[str, str]:
         """Holds a file of models' scores, and gives the key by which an address names it."""
         try:
-            upload = await run_in_threadpool(self._read, file)
+            upload = await self._lines.uploads.run(partial(self._read, file))
         except InputError as error:
             raise InputError(*map(in_site_words, error.problems)) from None
         key = hashlib.sha256(repr(upload).encode()).hexdigest()[:20]
         self._uploads[key] = upload
         self._uploads.move_to_end(key)
-        while len(self._uploads) > MAX_UPLOADS:
+        while len(self._uploads) > MAX_HELD:
             self._uploads.popitem(last=False)
         return {"upload": key}
 
     def _read(self, file: UploadFile) -> Upload:
-        notes: list[str] = []
         with on_disk(file) as path:
-            return Upload(read_model_scores(path, self._home.settings, notes), notes)
+            return self._home.processes.read(partial(read_upload, path, self._home.settings))
 
 
-def browsing_routes(board: Board, cache: Cache) -> APIRouter:
-    router, browsing = APIRouter(prefix="/ui", include_in_schema=False), Browsing(board, cache)
+def browsing_routes(board: Board, cache: Cache, lines: Lines) -> APIRouter:
+    router, browsing = APIRouter(prefix="/ui", include_in_schema=False), Browsing(board, cache, lines)
     router.add_api_route("/board", browsing.view)
     router.add_api_route("/cross-track", browsing.upload, methods=["POST"])
     return router

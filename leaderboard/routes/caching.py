@@ -6,9 +6,10 @@ import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
+
+from leaderboard.routes.lines import Line
 
 MAX_BYTES = 32_000_000
 MAX_ENTRIES = 256
@@ -51,21 +52,25 @@ def _takes_gzip(accepted: str) -> bool:
 class Cache:
     """A key must name the data that it was built from. Readers of one key share one build, off the event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, line: Line) -> None:
+        self._line = line
         self._built: OrderedDict[Hashable, Prepared] = OrderedDict()
         self._building: dict[Hashable, asyncio.Future[Prepared]] = {}
 
-    async def respond(self, request: Request, key: Hashable, build: Callable[[], Prepared]) -> Response:
+    async def respond(
+        self, request: Request, key: Hashable, build: Callable[[], Prepared], line: Line | None = None
+    ) -> Response:
+        """A build that may wait on another host takes a `line` other than the usual one."""
         if prepared := self._built.get(key):
             self._built.move_to_end(key)
             return prepared.respond(request)
         if key not in self._building:
-            self._building[key] = asyncio.ensure_future(self._build(key, build))
+            self._building[key] = asyncio.ensure_future(self._build(key, build, line or self._line))
         return (await asyncio.shield(self._building[key])).respond(request)
 
-    async def _build(self, key: Hashable, build: Callable[[], Prepared]) -> Prepared:
+    async def _build(self, key: Hashable, build: Callable[[], Prepared], line: Line) -> Prepared:
         try:
-            prepared = self._built[key] = await run_in_threadpool(build)
+            prepared = self._built[key] = await line.run(build)
         finally:
             del self._building[key]
         while len(self._built) > MAX_ENTRIES or sum(each.size for each in self._built.values()) > MAX_BYTES:

@@ -16,6 +16,7 @@ from leaderboard.routes import forms
 from leaderboard.routes.forms import Posted, fragment, text
 from leaderboard.routes.fragments import site_url
 from leaderboard.routes.identity import Credentials
+from leaderboard.routes.lines import Lines
 from leaderboard.routes.submitting import on_disk
 from leaderboard.views.tracks import PRESENTATIONS
 from submissions.board import Board
@@ -39,9 +40,10 @@ class Entered(NamedTuple):
     propose: Callable[[], Proposal]
 
 
-def entering_routes(board: Board, credentials: Credentials) -> APIRouter:
+def entering_routes(board: Board, credentials: Credentials, lines: Lines) -> APIRouter:
     router, home = forms.form_router(), board.home
     visitor = Depends(credentials.identify)
+    line_of = {"file": lines.uploads, "endpoint": lines.endpoints}
 
     @router.get("/submit")
     def way_in(request: Request, actor: Annotated[Actor, visitor]) -> Response:
@@ -54,8 +56,7 @@ def entering_routes(board: Board, credentials: Credentials) -> APIRouter:
             site=site_url(request),
         )
 
-    @router.post("/review/{way}")
-    def review(way: Way, form: Posted, actor: Annotated[Actor, visitor]) -> Response:
+    def reviewed(way: Way, form: FormData, actor: Actor) -> Response:
         key = secrets.token_hex(16)  # so that whatever follows from one review is one submission
         with _entered(home, actor, way, form, key) as entered:
             proposal = entered.propose()
@@ -70,10 +71,17 @@ def entering_routes(board: Board, credentials: Credentials) -> APIRouter:
             content=entered.request.content,
         )
 
-    @router.post("/submit/{way}")
-    def submit(way: Way, form: Posted, actor: Annotated[Actor, visitor], idempotency_key: Key) -> Response:
-        with _entered(home, actor, way, form, idempotency_key) as entered:
+    def submitted(way: Way, form: FormData, actor: Actor, key: str) -> Response:
+        with _entered(home, actor, way, form, key) as entered:
             return _as_json(accept(home, actor, entered.request, entered.propose))
+
+    @router.post("/review/{way}")
+    async def review(way: Way, form: Posted, actor: Annotated[Actor, visitor]) -> Response:
+        return await line_of[way].run(partial(reviewed, way, form, actor))
+
+    @router.post("/submit/{way}")
+    async def submit(way: Way, form: Posted, actor: Annotated[Actor, visitor], idempotency_key: Key) -> Response:
+        return await line_of[way].run(partial(submitted, way, form, actor, idempotency_key))
 
     @router.post("/receipt")
     def lost_receipt(form: Posted, actor: Annotated[Actor, visitor], idempotency_key: Key) -> Response:

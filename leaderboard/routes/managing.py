@@ -1,5 +1,6 @@
 """A submission's own page, what can be done from it, and the list of one's own submissions."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -9,6 +10,7 @@ from leaderboard.routes import forms
 from leaderboard.routes.forms import Posted, fragment
 from leaderboard.routes.fragments import NEWEST, site_url
 from leaderboard.routes.identity import Credentials
+from leaderboard.routes.lines import Lines
 from leaderboard.routes.schemas import SubmissionStatus
 from leaderboard.views.submission import SubmissionPage
 from leaderboard.views.wording import label_of
@@ -19,7 +21,7 @@ from submissions.intake.editing import edit_details
 from submissions.state.errors import RefusalError
 
 
-def managing_routes(board: Board, credentials: Credentials) -> APIRouter:
+def managing_routes(board: Board, credentials: Credentials, lines: Lines) -> APIRouter:
     router, home = forms.form_router(), board.home
     visitor = Depends(credentials.identify)
 
@@ -51,8 +53,8 @@ def managing_routes(board: Board, credentials: Credentials) -> APIRouter:
         return fragment("action.html", page=page, status=status, action=action, settings=home.settings)
 
     @router.post("/submissions/{submission_id}/edit", status_code=204)
-    def edit(submission_id: str, form: Posted, actor: Annotated[Actor, visitor]) -> None:
-        edit_details(home, board.storage, actor, submission_id, forms.details(form))
+    async def edit(submission_id: str, form: Posted, actor: Annotated[Actor, visitor]) -> None:
+        await lines.downloads.run(partial(edit_details, home, board.storage, actor, submission_id, forms.details(form)))
 
     @router.post("/submissions/{submission_id}/{action}", status_code=204)
     def act(submission_id: str, action: str, form: Posted, actor: Annotated[Actor, visitor]) -> None:

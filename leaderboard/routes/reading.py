@@ -71,14 +71,10 @@ def table_routes(board: Board, cache: Cache) -> APIRouter:
             query = tuple(pair for pair in request.query_params.multi_items() if pair[0] in known)
 
             def build() -> Prepared:
-                table = BoardTable(
-                    board.home.track(leaderboard.benchmark), leaderboard, View.parse(query)
-                )
+                table = BoardTable(board.home.track(leaderboard.benchmark), leaderboard, View.parse(query))
                 return Prepared(write(table), media_type)
 
-            return await cache.respond(
-                request, (leaderboard.benchmark, leaderboard.checksum, extension, query), build
-            )
+            return await cache.respond(request, (leaderboard.benchmark, leaderboard.checksum, extension, query), build)
 
         return leaderboard
 
@@ -93,7 +89,9 @@ def table_routes(board: Board, cache: Cache) -> APIRouter:
 def judge_routes(board: Board, cache: Cache, lines: Lines) -> APIRouter:
     router = APIRouter(prefix="/judges", tags=["judges"])
 
-    async def respond(request: Request, judge_id: str, build: Callable[[Entry], Prepared], line: Line | None = None) -> Response:
+    async def respond(
+        request: Request, judge_id: str, build: Callable[[Entry], Prepared], line: Line | None = None
+    ) -> Response:
         entry = find_judge(board, judge_id)
         version = board.dataset.snapshot.leaderboards.get(entry.benchmark)
         key = (request.scope["path"], version and version.checksum)
@@ -123,7 +121,10 @@ def judge_routes(board: Board, cache: Cache, lines: Lines) -> APIRouter:
     async def scores_parquet(request: Request, judge_id: str) -> Response:
         """Every score that the judge gave. The file is itself a valid submission."""
         return await respond(
-            request, judge_id, lambda entry: Prepared(packed(entry), PARQUET, download=f"{entry.id}.parquet"), lines.downloads
+            request,
+            judge_id,
+            lambda entry: Prepared(packed(entry), PARQUET, download=f"{entry.id}.parquet"),
+            lines.downloads,
         )
 
     @router.get("/{judge_id}/scores.csv", **gives(CSV))

@@ -14,10 +14,11 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.judges import ReadOptions
+from leaderboard.routes.lines import Lines
 from leaderboard.routes.schemas import REFUSALS, EndpointBody, FileForm, ReceiptBody, SubmissionStatus
 from submissions.board import Board
 from submissions.intake import access, actions
-from submissions.intake.accept import accept
+from submissions.intake.accept import Receipt, accept
 from submissions.intake.access import Actor
 from submissions.intake.editing import edit_details
 from submissions.intake.idempotency import RequestId
@@ -40,21 +41,21 @@ def on_disk(upload: UploadFile) -> Iterator[Path]:
         yield path
 
 
-def submission_routes(board: Board) -> APIRouter:
+def submission_routes(board: Board, lines: Lines) -> APIRouter:
     home = board.home
     router = APIRouter(tags=["submissions"], responses=REFUSALS)
 
-    def identify(
+    async def identify(
         credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
         x_receipt_token: Annotated[str | None, Header()] = None,
     ) -> Actor:
-        signs_in = credentials and (home.settings.on_space or home.settings.operators)
-        return Actor(
-            user=access.hub_user(credentials.credentials) if credentials and signs_in else None, token=x_receipt_token
-        )
+        if not credentials or not (home.settings.on_space or home.settings.operators):
+            return Actor(token=x_receipt_token)
+        user = await lines.sign_ins.run(partial(access.hub_user, credentials.credentials))
+        return Actor(user=user, token=x_receipt_token)
 
     @router.post("/submissions", status_code=202)
-    def submit_file(
+    async def submit_file(
         form: Annotated[FileForm, Form(media_type="multipart/form-data")],
         actor: Annotated[Actor, Depends(identify)],
         idempotency_key: IdempotencyKey = None,
@@ -68,15 +69,21 @@ def submission_routes(board: Board) -> APIRouter:
             system=form.system,
         )
         changes = DetailChanges(**form.model_dump(include=set(DetailChanges.model_fields), exclude_none=True))
-        with on_disk(form.file) as path:
-            # Stored keys were made without `system`, and must still match their requests.
-            given = form.model_dump(exclude={"file"} if form.system else {"file", "system"})
-            request = RequestId.of(idempotency_key, actor, given, path)
-            propose = partial(propose_file, home, actor, form.benchmark, path, changes, options, replaces=form.replaces)
-            return ReceiptBody(**dataclasses.asdict(accept(home, actor, request, propose)))
+        # Stored keys were made without `system`, and must still match their requests.
+        given = form.model_dump(exclude={"file"} if form.system else {"file", "system"})
+
+        def receive() -> Receipt:
+            with on_disk(form.file) as path:
+                request = RequestId.of(idempotency_key, actor, given, path)
+                propose = partial(
+                    propose_file, home, actor, form.benchmark, path, changes, options, replaces=form.replaces
+                )
+                return accept(home, actor, request, propose)
+
+        return ReceiptBody(**dataclasses.asdict(await lines.uploads.run(receive)))
 
     @router.post("/endpoints", status_code=202)
-    def submit_endpoint(
+    async def submit_endpoint(
         body: EndpointBody, actor: Annotated[Actor, Depends(identify)], idempotency_key: IdempotencyKey = None
     ) -> ReceiptBody:
         """Queues a run against an OpenAI-compatible endpoint, on one or more benchmarks."""
@@ -94,7 +101,8 @@ def submission_routes(board: Board) -> APIRouter:
             )
 
         request = RequestId.of(idempotency_key, actor, body.model_dump())
-        return ReceiptBody(**dataclasses.asdict(accept(home, actor, request, propose)))
+        receipt = await lines.endpoints.run(partial(accept, home, actor, request, propose))
+        return ReceiptBody(**dataclasses.asdict(receipt))
 
     @router.get("/submissions")
     def queue() -> list[SubmissionStatus]:
@@ -108,13 +116,16 @@ def submission_routes(board: Board) -> APIRouter:
         return SubmissionStatus.of(home, submission, for_owner=access.may_see_everything(home, actor, submission))
 
     @router.post("/submissions/{submission_id}/edit")
-    def edit(
+    async def edit(
         submission_id: str, changes: DetailChanges, actor: Annotated[Actor, Depends(identify)]
     ) -> SubmissionStatus:
         """The owner changes the details, and keeps the scores. One that is left out stays; null clears it."""
-        return SubmissionStatus.of(
-            home, edit_details(home, board.storage, actor, submission_id, changes), for_owner=True
-        )
+
+        def change() -> SubmissionStatus:
+            edited = edit_details(home, board.storage, actor, submission_id, changes)
+            return SubmissionStatus.of(home, edited, for_owner=True)
+
+        return await lines.downloads.run(change)
 
     @router.post("/submissions/{submission_id}/{action}")
     def act(

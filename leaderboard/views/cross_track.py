@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from evaluator.analysis.cross_track import ModelScore, cross_track, model_scores, unmatched_note
+from evaluator.analysis.cross_track import ModelScore, cross_track, model_scores, read_model_scores, unmatched_note
+from evaluator.core.settings import EvaluatorSettings
 from leaderboard.plots import compare
 from leaderboard.views.metrics import AGGREGATIONS, METRICS
 from leaderboard.views.page import Page
@@ -16,6 +18,11 @@ class Upload:
 
     scores: Sequence[ModelScore]
     notes: Sequence[str] = ()
+
+
+def read_upload(file: Path, settings: EvaluatorSettings) -> Upload:
+    notes: list[str] = []
+    return Upload(read_model_scores(file, settings, notes), notes)
 
 
 def cross_track_of(page: Page, upload: Upload | None) -> dict[str, Any] | None:

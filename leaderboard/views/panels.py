@@ -1,12 +1,11 @@
 """Panels of judges: the search for the best one, and the one that a visitor puts together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
 from evaluator.benchmarks.track import Systems
 from evaluator.core.comparisons import NoPanelSearch, Panel, PanelSearch
 from evaluator.core.errors import DownloadError, InputError
-from evaluator.core.scores import Scores
 from leaderboard.views.choosing import measured, menu, why_unusable
 from leaderboard.views.page import Page
 from submissions.dataset.entries import Entry
@@ -20,7 +19,7 @@ MIN_TO_SEARCH = 3  # ranked judges; two make only one panel
 _searches: WeakKeyDictionary[Leaderboard, dict[str, PanelSearch | NoPanelSearch]] = WeakKeyDictionary()
 
 
-def own_panel(page: Page, scores_of: Callable[[Entry], Scores]) -> OwnPanel:
+def own_panel(page: Page, combine: Callable[[Sequence[Entry], str], Panel]) -> OwnPanel:
     """An outage is raised and not returned, so that the page that tells of it is never cached."""
     named = list(dict.fromkeys(page.view.members))
     if page.view.view != "compare" or page.view.judge or not named:
@@ -33,7 +32,7 @@ def own_panel(page: Page, scores_of: Callable[[Entry], Scores]) -> OwnPanel:
             return systems.why_no_panels
         if len(named) < 2:
             return "Choose one more judge: a panel needs two different ones."
-        return systems.combine([scores_of(entry) for entry in map(page.find, named) if entry], page.metric)
+        return combine([entry for entry in map(page.find, named) if entry], page.metric)
     except DownloadError:
         raise
     except InputError as error:

@@ -29,7 +29,6 @@ def accept(home: Home, actor: Actor, request: RequestId, propose: Callable[[], P
     if repeated := request.earlier_submission(home):
         return _receipt(home, actor, request, repeated)
     proposal = propose()
-    packed = {name: home.tracks[name].files.pack(judges) for name, judges in proposal.judges.items()}
     with home.queue.transaction():
         if repeated := request.earlier_submission(home):  # it came in while this one was being checked
             return _receipt(home, actor, request, repeated)
@@ -38,7 +37,7 @@ def accept(home: Home, actor: Actor, request: RequestId, propose: Callable[[], P
         if not proposal.replaces:
             submission = submission.model_copy(update={"token_hash": hash_token(request.token(stored))})
         for name, path in submission.uploads.items():
-            write_durably(home.path / path, packed[name])
+            write_durably(home.path / path, proposal.uploads[name].packed)
         submission = home.queue.save(submission, requested=True)
         home.queue.set_local(submission.id, attempts=0, not_before=0, progress=None, trial=None)
         home.store_key(submission.id, proposal.key)

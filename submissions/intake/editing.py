@@ -5,7 +5,8 @@ from evaluator.core.scores import Judge, Scores
 from submissions.dataset.storage import Storage
 from submissions.intake import access
 from submissions.intake.access import Actor
-from submissions.intake.prepare import claims_of, describe_all, next_revision
+from submissions.intake.prepare import claims_of, next_revision
+from submissions.intake.uploads import describe_all
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
 from submissions.state.submission import DetailChanges, Details, Submission

@@ -1,21 +1,16 @@
 """Checks a file or an endpoint, and works out the submission that it would make. Nothing is stored here."""
 
-import dataclasses
 import secrets
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from evaluator.benchmarks.score_files import read_scores
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted, fold
-from evaluator.core.realizations import REALIZATIONS, Realization
-from evaluator.core.scores import Judge, Scores
+from evaluator.core.scores import Judge
 from evaluator.core.settings import MEGABYTE
 from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.config import JudgeConfig, check_key
@@ -24,22 +19,22 @@ from evaluator.judges.run_file import reusable_calls
 from evaluator.reading.judges import ReadOptions
 from submissions.intake import access
 from submissions.intake.access import Actor
+from submissions.intake.uploads import Upload, read_upload
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
-from submissions.state.submission import Claim, DetailChanges, Details, Submission
+from submissions.state.submission import Claim, DetailChanges, Submission
 from submissions.state.transitions import next_status
 
 MAX_CONCURRENT_CALLS = 64
-_READERS = threading.BoundedSemaphore(2)  # bounds the memory that uploads take together
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A checked submission that is not stored yet. `judges` holds its scores by benchmark, if it has any."""
+    """A checked submission that is not stored yet. `uploads` holds its scores by benchmark, if it has any."""
 
     draft: Submission
     replaces: str | None
-    judges: Mapping[str, Sequence[Scores]] = field(default_factory=dict)
+    uploads: Mapping[str, Upload] = field(default_factory=dict)
     key: str = field(default="", repr=False)
     notes: tuple[str, ...] = ()
 
@@ -68,12 +63,10 @@ def propose_file(
     track = home.track(benchmark or (earlier.benchmarks[0] if earlier else None))
     if file.stat().st_size > home.settings.max_upload_mb * MEGABYTE:
         raise RefusalError(413, *home.settings.over_limit("max_upload_mb", "The file").problems)
-    with _READERS:
-        judges = read_scores(track, [file], dataclasses.replace(options, name=details.name), home.tracks.values)
-    if earlier and len(judges) == 1:
-        judges = [_in_earlier_realization(judges[0], earlier)]
-    judges = describe_all(track, judges, details)
-    claims = claims_of(track.name, [scores.judge for scores in judges])
+    track.benchmark.download()
+    folders = [each.folder for each in home.tracks.values()]
+    upload = home.processes.read(partial(read_upload, track, folders, file, options, details, earlier))
+    claims = claims_of(track.name, upload.judges)
     draft = Submission(
         id=secrets.token_hex(6),
         origin="uploaded",
@@ -82,8 +75,8 @@ def propose_file(
         scored=True,
         claims=claims,
     )
-    notes = (*_file_notes(track, judges, details), *_leaving_notes(earlier, draft))
-    return Proposal(draft, replaces, {track.name: judges}, notes=notes)
+    notes = (*upload.notes, *_leaving_notes(earlier, draft))
+    return Proposal(draft, replaces, {track.name: upload}, notes=notes)
 
 
 def propose_endpoint(
@@ -119,16 +112,6 @@ def propose_endpoint(
     )
     notes = (*_reuse_notes(home, earlier, draft), *_leaving_notes(earlier, draft))
     return Proposal(draft, replaces, key=key, notes=notes)
-
-
-def describe_all(track: Track, judges: Sequence[Scores], details: Details) -> list[Scores]:
-    """The scores, with what the submitter says about their judges. Several models keep their names in the file."""
-    if len({scores.judge.name for scores in judges}) > 1:
-        return [scores.described(size=details.size, open_weights=details.open_weights) for scores in judges]
-    if details.own_system and track.systems:
-        track.systems.check_own_system(details.own_system)
-    facts = details.model_dump(include={"name", "own_system", "size", "open_weights"})
-    return [scores.described(**facts, model=details.model_id or scores.judge.model) for scores in judges]
 
 
 def claims_of(benchmark: str, judges: Sequence[Judge]) -> tuple[Claim, ...]:
@@ -176,31 +159,6 @@ def _run_url(earlier: Submission | None, config: JudgeConfig, *, keep_calls: boo
     if keep_calls or earlier.endpoint.base_url == config.base_url:
         return earlier.run_url or earlier.endpoint.base_url
     return None
-
-
-def _in_earlier_realization(scores: Scores, earlier: Submission) -> Scores:
-    """New scores that declare no realization keep the row's, if they are on its scale."""
-    declared = {claim.realization for claim in earlier.claims}
-    if scores.judge.realization or len(declared) != 1:
-        return scores
-    realization = declared.pop()
-    scale = REALIZATIONS.get(realization, Realization())
-    if np.any((scores.values < scale.low) | (scores.values > scale.high)):
-        return scores
-    return scores.described(realization=realization or None)
-
-
-def _file_notes(track: Track, judges: Sequence[Scores], details: Details) -> list[str]:
-    notes = []
-    for scores in judges:
-        remarks = (track.measurer.why_partial(scores), track.measurer.warn_if_reversed(scores))
-        notes += [f"{scores.judge.label}: {remark}" for remark in remarks if remark]
-    if (models := len({scores.judge.name for scores in judges})) > 1:
-        if details.size or details.open_weights is not None:
-            notes.append(f"The size and weights apply to all {models} judges. To give each its own, send them apart.")
-        if details.model_id or details.own_system:
-            notes.append(f"A model id or own system cannot serve {models} judges, so neither is used.")
-    return notes + list(dict.fromkeys(note for scores in judges for note in scores.judge.notes))
 
 
 def _leaving_notes(earlier: Submission | None, draft: Submission) -> list[str]:

@@ -19,6 +19,7 @@ from evaluator.core.scores import Usage
 from evaluator.judges.run_file import usage_of
 from evaluator.sources.catalog import open_track, public_benchmarks
 from submissions.state.errors import RefusalError
+from submissions.state.processes import Processes
 from submissions.state.queue import Queue
 from submissions.state.settings import Settings
 from submissions.state.submission import Submission
@@ -31,6 +32,7 @@ class Home:
         self.settings = settings
         self.path = settings.home.resolve()
         self.tracks = _open_tracks(settings)
+        self.processes = Processes(settings)
         try:
             self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
             (self.path / "locks").mkdir(exist_ok=True)

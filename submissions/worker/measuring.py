@@ -40,6 +40,14 @@ def measure_submitted(track: Track, submission: Submission, scores: Scores, *, d
     )
 
 
+def measure_packed(
+    track: Track, submission: Submission, packed: bytes, *, diagnose: bool = True
+) -> list[tuple[Entry, Scores]]:
+    """Each judge of a submission's stored scores, with its row. On a served board, this runs in a worker process."""
+    judges = track.files.unpack(packed)
+    return [(measure_submitted(track, submission, scores, diagnose=diagnose), scores) for scores in judges]
+
+
 def measure_again(track: Track, entry: Entry, scores_of: Callable[[Entry], Scores]) -> Entry:
     """A published row, measured from its published scores with today's benchmark and method."""
     facts = {name: value for name, value in entry.provenance.items() if name not in ("benchmark", "origin")}

@@ -6,6 +6,7 @@ A pass can be killed at any point. Entries name their submission and revision, s
 import logging
 import math
 import time
+from functools import partial
 
 from evaluator.core.errors import DownloadError, InputError
 from evaluator.core.names import quoted
@@ -153,9 +154,12 @@ class Publisher:
         self._queue.advance(submission, "started", derived=True)
         rows = []
         for name, packed in uploads.items():
-            track = self._home.tracks[name]
-            for scores in track.files.unpack(packed):
-                rows.append((measuring.measure_submitted(track, submission, scores), scores))
+            job = partial(measuring.measure_packed, self._home.tracks[name], submission, packed)
+            try:
+                rows += self._home.processes.measure(job, len(submission.claims) or self._home.settings.max_judges)
+            except UnavailableError:  # the board is stopping, which is no crash
+                self._queue.set_local(submission.id, attempts=crashes)
+                raise
         self._measured[key] = rows
         self._queue.set_local(submission.id, attempts=0)
         return rows

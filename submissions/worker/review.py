@@ -4,6 +4,7 @@ import tempfile
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -82,11 +83,11 @@ def review_file(home: Home, storage: Storage, actor: Actor, proposal: Proposal) 
     """Refuses, measures and screens as submitting would."""
     submission = proposal.as_submission(home, actor)
     reviews = []
-    for name, judges in proposal.judges.items():
+    for name, upload in proposal.uploads.items():
         track = home.tracks[name]
         others = [entry for entry in storage.dataset.snapshot.entries.values() if entry.benchmark == name]
-        for scores in judges:
-            entry = measuring.measure_submitted(track, submission, scores, diagnose=False)
+        job = partial(measuring.measure_packed, track, submission, upload.packed, diagnose=False)
+        for entry, scores in home.processes.measure(job, len(submission.claims)):
             doubts = screening.doubts(track, entry, scores, others, storage.dataset.scores, home)
             reviews.append(JudgeReview(entry, tuple(doubts)))
     return FileReview(tuple(reviews), proposal.notes, _rows_of(storage, submission))

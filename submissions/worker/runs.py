@@ -14,7 +14,7 @@ from evaluator.judges.progress import Progress, Watcher
 from evaluator.judges.run import run_judge
 from evaluator.judges.run_file import usage_of
 from submissions.dataset.storage import Storage
-from submissions.intake.prepare import describe_all
+from submissions.intake.uploads import describe_all
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
 from submissions.state.submission import Submission
@@ -67,9 +67,13 @@ class Runs:
                 self._threads[submission.id] = thread
                 thread.start()
 
-    def close(self) -> None:
-        """Stops every run where it is; a restart resumes them."""
+    def stop(self) -> None:
+        """Tells every run to stop where it is; a restart resumes them."""
         self._closing.set()
+
+    def close(self) -> None:
+        """Stops the runs, and waits for their calls in flight."""
+        self.stop()
         for thread in list(self._threads.values()):
             thread.join()
 

@@ -20,6 +20,7 @@ from submissions.worker.publisher import Publisher
 from submissions.worker.runs import Runs
 
 HEARTBEAT_SECONDS = 0.25  # how often each job looks for work
+LAST_CALLS_SECONDS = 5  # for paid calls in flight, within the ten that a host allows a board to stop
 
 
 class Worker:
@@ -57,8 +58,10 @@ class Worker:
         finally:
             self.closing.set()
             scheduler.pause()
+            self._runs.stop()
+            self._home.processes.stop()
             self._storage.flush()  # receipts first, since a host may not wait for the calls in flight
-            self._runs.close()
+            self._runs.wait(LAST_CALLS_SECONDS)
             self._storage.flush()
             scheduler.shutdown()
 

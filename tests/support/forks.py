@@ -76,6 +76,7 @@ def _context():
 def _run(arguments, environment, cwd, stdout, stderr):
     from leaderboard.cli import main
 
+    multiprocessing.current_process().daemon = False  # a daemon may not start the board's workers
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(cwd)
