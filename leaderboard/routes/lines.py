@@ -11,6 +11,7 @@ from submissions.state.errors import UnavailableError
 T = TypeVar("T")
 
 MAX_UPLOADS = 48
+MAX_PANELS = 16
 
 
 class BusyError(UnavailableError):
@@ -38,7 +39,7 @@ class Lines:
     def __init__(self) -> None:
         self.pages = Line("drawing pages", threads=4, places=400)
         self.uploads = Line("reading other files", threads=2, places=MAX_UPLOADS)
-        self.panels = Line("measuring other panels", threads=2, places=16)
+        self.panels = Line("measuring other panels", threads=2, places=MAX_PANELS)
         self.downloads = Line("fetching other files", threads=4, places=64)
         self.endpoints = Line("trying other endpoints", threads=4, places=16)
         self.sign_ins = Line("asking the Hub who others are", threads=4, places=64)

@@ -36,7 +36,7 @@ class Fork:
     def __init__(self, arguments, environment, cwd, stdout, stderr):
         self.args = arguments
         details = (arguments, environment, cwd or Path.cwd(), stdout, stderr)
-        self._process = _context().Process(target=_run, args=details, daemon=True)
+        self._process = fork_server().Process(target=_run, args=details, daemon=True)
         self._process.start()
         self.pid = self._process.pid
 
@@ -65,7 +65,7 @@ class Fork:
 
 
 @cache
-def _context():
+def fork_server():
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tests.support.preload"])
     with mock.patch.dict(os.environ, BASE_ENVIRONMENT, clear=True):
