@@ -35,6 +35,7 @@ os.environ |= {"https_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1,local
 from evaluator.core.settings import EvaluatorSettings  # noqa: E402
 from evaluator.sources.catalog import open_track  # noqa: E402
 from submissions.board import Board  # noqa: E402
+from submissions.intake.access import whoami  # noqa: E402
 from submissions.state.settings import Settings  # noqa: E402
 from tests.support import loopback, simulate  # noqa: E402
 from tests.support.endpoint import Endpoint  # noqa: E402
@@ -115,6 +116,7 @@ def file_of(tmp_path, small):
 @pytest.fixture
 def hub(monkeypatch):
     HUB.reset()
+    whoami.cache_clear()
     monkeypatch.setenv("HF_TOKEN", WRITER)
     return HUB
 

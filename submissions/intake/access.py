@@ -1,8 +1,11 @@
 """Who is asking, and what they may do. Every way in comes through here."""
 
 import hmac
+import threading
 import time
 from dataclasses import dataclass, field
+
+from cachetools import TTLCache, cached
 
 from evaluator.core.names import fold, quoted
 from submissions.state.errors import RefusalError
@@ -10,6 +13,7 @@ from submissions.state.home import Home
 from submissions.state.submission import Submission, hash_token
 
 DAY = 86_400
+WHOAMI_SECONDS = 300  # how long a revoked token still works here
 BASELINE_NAMES = ("length", "markdown use", "random")
 
 
@@ -95,6 +99,15 @@ def check_names_free(home: Home, submission: Submission) -> None:
 
 def hub_user(token: str) -> str:
     """The name of the Hub user whose token this is."""
+    if name := whoami(token):
+        return name
+    raise RefusalError(401, "The Hub does not accept that token. Make a new one in your Hub settings.")
+
+
+# The Hub limits this call strictly. Its client's own cache keeps the tokens themselves, and for ever.
+@cached(TTLCache(maxsize=1024, ttl=WHOAMI_SECONDS), key=hash_token, condition=threading.Condition())
+def whoami(token: str) -> str | None:
+    """None if the Hub refuses the token. An outage is not remembered."""
     from huggingface_hub import HfApi
     from huggingface_hub.errors import HfHubHTTPError
 
@@ -103,7 +116,5 @@ def hub_user(token: str) -> str:
     except Exception as error:
         refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403)
         if refused or isinstance(error, UnicodeError):
-            raise RefusalError(
-                401, "The Hub does not accept that token. Make a new one in your Hub settings."
-            ) from None
+            return None
         raise RefusalError(503, "The Hub cannot confirm who you are just now. Try again in a few minutes.") from None

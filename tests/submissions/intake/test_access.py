@@ -1,5 +1,26 @@
 """Who may do what to a submission."""
 
+from submissions.intake.access import WHOAMI_SECONDS, whoami
+
+
+def test_the_hub_is_asked_once_whose_a_token_is_until_the_answer_expires(open_board, hub, file_of):
+    api = open_board(operators=["ben"])
+    receipt = api.submit(file_of(1), "mine")
+
+    def statuses(*names):
+        path = f"/v1/submissions/{receipt['id']}"
+        return [api.http.get(path, headers={"Authorization": f"Bearer hf_{name}"}).status_code for name in names]
+
+    hub.before = lambda *_: 429
+    assert statuses("ada") == [503]
+    hub.reset()
+    assert statuses("ada", "forged", "ada", "forged") == [200, 401, 200, 401]
+    assert len(hub.requests) == 2
+    assert "hf_" not in repr(whoami.cache)
+    whoami.cache.expire(whoami.cache.timer() + WHOAMI_SECONDS)
+    assert statuses("ada") == [200]
+    assert len(hub.requests) == 3
+
 
 def test_on_a_space_the_signed_in_user_owns_the_row_within_a_quota(on_hub, file_of, monkeypatch):
     monkeypatch.setenv("SYSTEM", "spaces")
