@@ -50,7 +50,7 @@ def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
         config = uvicorn.Config(_site(board), log_level="warning", access_log=False, timeout_graceful_shutdown=2)
         extra_jobs: dict[Callable[[], None], float] = {}
         if sync:
-            extra_jobs[board.sync_in_background] = SYNC_RETRY_SECONDS
+            extra_jobs[board.importer.run] = SYNC_RETRY_SECONDS
         # Uvicorn raises the signal again once it has stopped; by default, SIGTERM would then skip the final save.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt), board.serving(extra_jobs):

@@ -8,8 +8,8 @@ from submissions.dataset.storage import FolderStorage, Storage
 from submissions.hub.storage import HubStorage
 from submissions.state.home import Home
 from submissions.state.settings import Settings
-from submissions.worker import sync
 from submissions.worker.health import Health
+from submissions.worker.importing import Importer
 from submissions.worker.measuring import placeholder_entries
 from submissions.worker.panels import PanelMeasurer
 from submissions.worker.schedule import Worker
@@ -22,7 +22,7 @@ class Board:
         self.dataset = self.storage.dataset
         self.worker = Worker(self.home, self.storage)
         self.panels = PanelMeasurer(self.home, self.dataset)
-        self.sync_status: str | None = None  # a line for visitors, while judges are being imported
+        self.importer = Importer(self.home, self.worker)
         self._unpublished: dict[str, Leaderboard] = {}
 
     def leaderboard(self, benchmark: str | None) -> Leaderboard:
@@ -35,7 +35,8 @@ class Board:
         return self._unpublished[track.name]
 
     def health(self) -> Health:
-        return self.worker.monitor.health()
+        imports = {"importing": self.importer.running, "not_imported": self.importer.not_imported}
+        return self.worker.monitor.health().model_copy(update=imports)
 
     def notices(self) -> tuple[str, ...]:
         """What visitors should know of the board's health."""
@@ -52,10 +53,3 @@ class Board:
     def serving(self, extra_jobs: Mapping[Callable[[], None], float] | None = None) -> AbstractContextManager[None]:
         """Works on a schedule until the block ends. Each of `extra_jobs` repeats at its own interval, in seconds."""
         return self.worker.running(extra_jobs or {})
-
-    def sync_in_background(self) -> None:
-        """Imports the released judges beside a running site, with its progress in `sync_status`."""
-        sync.sync_in_background(self.home, self.worker, self._set_sync_status)
-
-    def _set_sync_status(self, status: str | None) -> None:
-        self.sync_status = status

@@ -60,6 +60,11 @@ def model_id(name: str) -> str:
     return re.sub(r"^meta-(?=llama)|-fp8$", "", bare) or fold(name)
 
 
+def joined_version(model: str) -> str:
+    """A model id with its version in one piece, since some hosts write v0.1 as v01."""
+    return re.sub(r"\bv(\d)-(\d)\b", r"v\1\2", model)
+
+
 class NameIndex:
     """Finds known names, or their aliases, whatever their case and spacing."""
 
@@ -77,8 +82,8 @@ class NameIndex:
         """As `find`, but also past a publisher's prefix and other punctuation, if only one name fits."""
         if (exact := self.find(name)) >= 0:
             return exact
-        wanted = model_id(name)
-        fitting = {at for known, at in self._positions.items() if model_id(known) == wanted}
+        wanted = joined_version(model_id(name))
+        fitting = {at for known, at in self._positions.items() if joined_version(model_id(known)) == wanted}
         return fitting.pop() if len(fitting) == 1 else -1
 
     def nearest(self, name: str) -> str:

@@ -37,6 +37,10 @@ def with_baseline_rows(fields: Fields) -> Table:
     table = with_baseline_named(table, ARENA_HARD_ANCHOR)
     levels, baselines = table.column(BASELINE_SCORE), table.column(BASELINE)
     rows = pd.DataFrame({"system": fields["system"].map(fold, object), "baseline": baselines.map(fold, object)})
+    # What a judge made of the baseline beside itself is only noise, and would move every other system's gap.
+    if (itself := (rows["system"] == rows["baseline"]).to_numpy() & levels.map(bool, bool)).any():
+        scores = np.where(itself, levels.map(str, object), fields["score"].map(str, object))
+        table = table.with_column(fields.header("score") or "", Column.of(scores.tolist()))
     key = [name for name in ("judge", "realization", "instruction_id") if fields.has(name)]
     for name in key:
         rows[name] = fields[name].map(fold, object)

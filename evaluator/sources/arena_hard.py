@@ -12,11 +12,10 @@ from evaluator.core.scores import Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import read_table
-from evaluator.sources.papers import read_judges_of_paper
+from evaluator.sources.justrank import JUSTRANK_SCORES
 from evaluator.sources.public import PublicBenchmark, Release
 
 ARENA_HARD = Upstream("lmarena-ai/arena-hard-auto", "15f3746e21432264ce9b453999bde4f3c946d2e6")
-JUSTRANK = Upstream("ibm-research/justrank_judge_scores", "b2863dc58936b7c5d8380c802601c21f26d48d2e")
 ARENA_HARD_FOLDER = "data/arena-hard-v0.1"
 JUDGMENTS = f"{ARENA_HARD_FOLDER}/model_judgment"
 
@@ -40,7 +39,7 @@ class ArenaHard(PublicBenchmark, ResponseSource):
         return Texts(instructions, responses)
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
-        yield Release("JuStRank's scores", JUSTRANK, ("data/test-00000-of-00001.parquet",), read_judges_of_paper)
+        yield JUSTRANK_SCORES
         by_judge: dict[str, list[str]] = {}
         for path in ARENA_HARD.list_files(JUDGMENTS, settings):
             if path.endswith(".jsonl"):
@@ -63,9 +62,12 @@ def _by_instruction(path: str, field: str, settings: EvaluatorSettings) -> dict[
 
 
 def _read_judgments(release: Release, track: Track) -> list[Scores]:
-    # Named apart, since the paper has some of the same models with another prompt.
-    named = judge_from_paper(f"{release.model} (Arena-Hard)", "anchor", release.model)
-    return [scores.described(**named.model_dump(exclude={"notes"})) for scores in release.read_as_score_files(track)]
+    judges = []
+    for scores in release.read_as_score_files(track):
+        # Named apart, since the paper has some of the same models with another prompt.
+        named = judge_from_paper(f"{scores.judge.name} (Arena-Hard)", "anchor", scores.judge.name)
+        judges.append(scores.described(**named.model_dump(exclude={"notes"})))
+    return judges
 
 
 BENCHMARKS = [ArenaHard()]

@@ -72,6 +72,8 @@ def sync(benchmark: options.Benchmarks = None) -> None:
         counter = f"[{step.number}/{step.total}] " if step.number else ""
         outcome = f"FAILED. {step.outcome}" if step.failed else step.outcome
         warn(f"{counter}{step.title}: {outcome}")
+        for judge in step.left_out:
+            warn(f"LEFT OUT {judge}")
     warn("Evaluating and publishing...")
     board.tick(with_runs=False)
 
@@ -88,6 +90,8 @@ def sync(benchmark: options.Benchmarks = None) -> None:
     summary = f"{len(rows)} judges are imported."
     if failed:
         summary += f" {failed} sources failed; sync again to retry them."
+    if left_out := sum(len(step.left_out) for step in steps):
+        summary += f" {left_out} more could not be read; each is marked LEFT OUT above."
     print(summary)
     if failed and not rows:
         raise typer.Exit(1)

@@ -38,7 +38,8 @@ class Browsing:
     async def view(self, request: Request) -> Response:
         """Only a whole page is cached. One that tells of a fault may well be whole on the next try."""
         board = self._board
-        shared = {"problems": board.notices(), "sync_status": board.sync_status, "site": site_url(request)}
+        imports = {"sync_status": board.importer.status, "not_imported": board.importer.not_imported}
+        shared = {"problems": board.notices(), "site": site_url(request), **imports}
         try:
             # An operator who names benchmarks has chosen the first screen.
             bare = "table" if self._home.settings.benchmarks else "overview"

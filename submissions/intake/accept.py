@@ -56,14 +56,16 @@ def release_id(title: str, revision: str) -> str:
     return hashlib.sha256(f"{title}@{revision}".encode()).hexdigest()[:12]
 
 
-def accept_release(home: Home, submission_id: str, title: str, track: Track, judges: Sequence[Scores]) -> None:
+def accept_release(
+    home: Home, submission_id: str, title: str, track: Track, judges: Sequence[Scores], notes: tuple[str, ...] = ()
+) -> None:
     """The authors' released scores go through the queue like any others, but no token owns them."""
     packed = track.files.pack(judges)
     details = Details(name=title)
     with home.queue.transaction():
         earlier = home.queue.get(submission_id)
         submission = Submission(
-            id=submission_id, origin="imported", benchmarks=(track.name,), details=details, scored=True
+            id=submission_id, origin="imported", benchmarks=(track.name,), details=details, scored=True, notes=notes
         )
         submission = next_revision(earlier, submission)
         write_durably(home.path / submission.uploads[track.name], packed)

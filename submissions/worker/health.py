@@ -28,6 +28,8 @@ class Health(BaseModel, frozen=True):
     last_pass: str | None  # ISO 8601
     queued: int
     queue_age_seconds: int
+    importing: bool = False
+    not_imported: tuple[str, ...] = ()  # released judges, or whole sources, each with its reason
 
 
 @dataclass(frozen=True)

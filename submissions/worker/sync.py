@@ -1,23 +1,18 @@
 """Downloads the pinned public sources and queues their judges."""
 
-import logging
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evaluator.benchmarks.track import Track
-from evaluator.core.errors import DownloadError, InputError
-from evaluator.core.names import counted
+from evaluator.core.scores import Scores
 from evaluator.sources.catalog import public_benchmark
-from evaluator.sources.public import Release
+from evaluator.sources.public import Release, reason_of
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
 from submissions.intake import accept
 from submissions.state.home import Home
 from submissions.worker.measuring import reported_entries
-from submissions.worker.schedule import Worker
-
-log = logging.getLogger(__name__)
-OFFLINE = "This board is offline, so it shows the results that it came with. More judges come with a download."
 
 
 @dataclass(frozen=True)
@@ -28,15 +23,17 @@ class SyncStep:
     total: int
     title: str
     outcome: str
-    error: InputError | None = None
+    error: Exception | None = None
+    submission: str | None = None
+    left_out: tuple[str, ...] = ()  # the judges that did not import, each with its reason
 
     @property
     def failed(self) -> bool:
         return self.error is not None
 
 
-def sync(home: Home) -> Iterator[SyncStep]:
-    """Skips what is already in, or was removed by the operator. A source that fails does not stop the others."""
+def sync(home: Home, *, retry_left_out: bool = True) -> Iterator[SyncStep]:
+    """Skips what is already in, or was removed by the operator. A source or judge that fails stops no other."""
     releases: list[tuple[Track, Release]] = []
     for name, track in home.tracks.items():
         public = public_benchmark(track)
@@ -46,54 +43,45 @@ def sync(home: Home) -> Iterator[SyncStep]:
             track.benchmark.download()
             for release in public.releases(home.settings):
                 releases.append((track, release))
-        except InputError as error:
-            yield SyncStep(0, 0, name, str(error), error)
+        except Exception as error:
+            yield SyncStep(0, 0, name, reason_of(error), error)
     for number, (track, release) in enumerate(releases, 1):
+        submission_id = accept.release_id(release.title, release.upstream.revision)
         try:
-            yield SyncStep(number, len(releases), release.title, _import(home, track, release))
-        except InputError as error:
-            yield SyncStep(number, len(releases), release.title, " ".join(error.problems[:3]), error)
+            outcome, left_out = _import(home, track, release, submission_id, retry_left_out=retry_left_out)
+        except Exception as error:
+            yield SyncStep(number, len(releases), release.title, reason_of(error), error)
+        else:
+            yield SyncStep(number, len(releases), release.title, outcome, submission=submission_id, left_out=left_out)
 
 
-def _import(home: Home, track: Track, release: Release) -> str:
-    """Queues a release's judges, and says what came of it."""
-    submission_id = accept.release_id(release.title, release.upstream.revision)
+def _import(
+    home: Home, track: Track, release: Release, submission_id: str, *, retry_left_out: bool
+) -> tuple[str, tuple[str, ...]]:
+    """Queues a release's judges. Gives what came of it, and what was left out, which its submission keeps as notes."""
     earlier = home.queue.get(submission_id)
-    if earlier and earlier.status != "failed":
-        return f"already {earlier.status}"
-    judges = release.judges(track)
-    accept.accept_release(home, submission_id, release.title, track, judges)
-    notes = dict.fromkeys(note for scores in judges for note in scores.judge.notes)
-    return " ".join([f"queued {len(judges)}.", *notes])
+    if earlier is None or earlier.status == "failed":
+        judges, left_out = release.usable_judges(track)
+    elif earlier.status == "withdrawn":
+        return "already withdrawn", ()
+    elif earlier.notes and retry_left_out:  # a later Judgeboard may read them
+        judges, left_out = release.usable_judges(track)
+        if len(left_out) >= len(earlier.notes):
+            return f"already {earlier.status}", earlier.notes
+    else:
+        return f"already {earlier.status}", earlier.notes
+    notes = tuple(map(str, left_out))
+    accept.accept_release(home, submission_id, release.title, track, judges, notes)
+    return " ".join([f"queued {len(judges)}.", *_one_note_of_each_kind(judges)]), notes
 
 
-def sync_in_background(home: Home, worker: Worker, show: Callable[[str | None], None]) -> None:
-    """Syncs beside a running site. `show` is given a line for visitors, or None when there is nothing to say."""
-    if home.settings.offline:
-        show(OFFLINE)
-        return
-    if not worker.wait_until_writer():
-        return
-    show("Downloading the benchmarks, to import more judges…")
-    failures = []
-    imported = 0
-    try:
-        for step in sync(home):
-            if worker.closing.is_set():
-                return
-            if step.failed:
-                failures.append(step)
-            else:
-                imported += 1
-            if step.number:
-                show(f"Importing released judges: {step.number} of {step.total} sources…")
-    finally:
-        show(None)
-    if failures and not imported and all(isinstance(step.error, DownloadError) for step in failures):
-        show(OFFLINE)
-    if failures:
-        first = failures[0]
-        log.warning("%s could not be imported. %s: %s", counted(len(failures), "source"), first.title, first.outcome)
+def _one_note_of_each_kind(judges: list[Scores]) -> list[str]:
+    """Judges of one file have the same notes, but for counts and row numbers."""
+    kinds: dict[str, str] = {}
+    for scores in judges:
+        for note in scores.judge.notes:
+            kinds.setdefault(re.sub(r"\d[\d,]*", "", note), note)
+    return list(kinds.values())
 
 
 def compare_with_papers(home: Home, snapshot: Snapshot) -> list[tuple[Entry, float | None, float | None]]:

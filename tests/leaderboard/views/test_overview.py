@@ -114,7 +114,7 @@ def test_a_panel_that_could_not_download_is_tried_again(fresh):
 
 def test_the_line_of_progress_is_never_stale(fresh):
     for status in ("Step one", "Step two"):
-        fresh.board.sync_status = status
+        fresh.board.importer.status = status
         assert status in shown(fresh)
         assert status in shown(fresh, "benchmark=summeval")
 

@@ -7,7 +7,8 @@ import pytest
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.sources import ship
 from evaluator.sources.catalog import open_track, public_benchmarks
-from submissions.worker.sync import OFFLINE, sync
+from submissions.worker.importing import OFFLINE
+from submissions.worker.sync import sync
 from tests.submissions.helpers import RATED, csv_at, differences
 
 
@@ -43,8 +44,8 @@ def test_eighteen_judges_are_ranked_with_no_download(open_board, monkeypatch):
         assert reply.status_code == 503
         assert "offline" in reply.json()["error"]
         assert "judgeboard sync" not in reply.text
-    api.board.sync_in_background()
-    assert api.board.sync_status == OFFLINE
+    api.board.importer.run()
+    assert api.board.importer.status == OFFLINE
 
 
 @pytest.mark.parametrize("name", RATED)

@@ -9,7 +9,8 @@ import pytest
 
 from evaluator import evaluate
 from evaluator.core.scores import Judge
-from evaluator.sources.arena_hard import ARENA_HARD, JUDGMENTS, JUSTRANK
+from evaluator.sources.arena_hard import ARENA_HARD, JUDGMENTS
+from evaluator.sources.justrank import JUSTRANK
 from evaluator.sources.papers import reported_twin
 from submissions.worker.sync import sync
 from tests.support import simulate
@@ -117,6 +118,11 @@ def test_sync_replaces_judgebenchs_reported_twins(mirror, open_board):
         ("gpt-4o-2024-05-13", "anchor", None),
         ("Ray2333/GRM-Llama3.2-3B-rewardmodel-ft", "reward", "GRM-Llama3.2-3B"),
         ("Skywork-Reward-Llama-3.1-8B", "reward", None),
+        ("mistralai/mixtral-8x7b-instruct-v01", "numeric", "Mixtral-8x7B-instruct-v0.1"),
+        ("mixtral-8x7b-instruct-v02", "numeric", None),
+        ("RLHFlow/ArmoRM-Llama3-8B-v0.1", None, "ArmoRM-Llama3-8B-v0.1"),
+        ("internlm/internlm2-7b-reward", "none", "Internlm2-7b-reward"),
+        ("gpt-4o-mini", None, None),
     ],
 )
 def test_names_are_matched_loosely_but_never_to_another_model(arena, name, way, twin):

@@ -1,0 +1,67 @@
+"""Syncs beside a running site, and keeps what visitors and `/healthz` are told of it."""
+
+import logging
+
+from evaluator.core.errors import DownloadError
+from submissions.state.home import Home
+from submissions.state.transitions import WAITING
+from submissions.worker.schedule import HEARTBEAT_SECONDS, Worker
+from submissions.worker.sync import SyncStep, sync
+
+log = logging.getLogger(__name__)
+
+OFFLINE = "This board is offline, so it shows the results that it came with. More judges come with a download."
+
+
+class Importer:
+    def __init__(self, home: Home, worker: Worker) -> None:
+        self._home = home
+        self._worker = worker
+        self._has_run = False
+        self.running = False
+        self.status: str | None = None  # a line for visitors
+        self.not_imported: tuple[str, ...] = ()  # sources and judges, each with its reason
+
+    def run(self) -> None:
+        if self._home.settings.offline:
+            self.status = OFFLINE
+            return
+        self.running = True
+        try:
+            if self._worker.wait_until_writer():
+                self._sync()
+        finally:
+            self.running = False
+
+    def _sync(self) -> None:
+        self.status = "Downloading the benchmarks, to import more judges…"
+        steps = []
+        try:
+            # The same code would only leave out the same judges again.
+            for step in sync(self._home, retry_left_out=not self._has_run):
+                if self._worker.closing.is_set():
+                    return
+                steps.append(step)
+                if step.number:
+                    self.status = f"Importing released judges: {step.number} of {step.total} sources…"
+            self.status = "Measuring the imported judges…"
+            not_imported = tuple(f"{step.title}: {fault}" for step in steps for fault in self._faults(step))
+        finally:
+            self.status = None
+        if all(isinstance(step.error, DownloadError) for step in steps):
+            self.status = OFFLINE
+        if not_imported and not_imported != self.not_imported:
+            log.warning("%d sources or judges did not import. %s", len(not_imported), not_imported[0])
+        self.not_imported = not_imported
+        self._has_run = True
+
+    def _faults(self, step: SyncStep) -> tuple[str, ...]:
+        """Waits until the step's judges are measured, since that can fail too."""
+        if step.submission is None:
+            return (step.outcome,)
+        while (submission := self._home.queue.get(step.submission)) and submission.status in WAITING:
+            if self._worker.closing.wait(HEARTBEAT_SECONDS) or self._home.standby:
+                break
+        if submission and submission.status == "failed":
+            return (submission.reason or "It failed.", *step.left_out)
+        return step.left_out
