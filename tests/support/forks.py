@@ -16,6 +16,7 @@ from tests.support import loopback
 BASE_ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
 READ_AT_IMPORT = ("HF_", "GRADIO_", "OAUTH_", "OPENID_", "OPENAI_LOG", "ARROW_", "OPENBLAS_", "PYTHON")
 EXCEPTIONS = ("HF_TOKEN", "HF_HUB_OFFLINE")  # the first is read at each call; see hub_offline for the second
+_SERVER = multiprocessing.forkserver._forkserver
 
 
 def needs_fresh_imports(environment):
@@ -35,8 +36,9 @@ class Fork:
 
     def __init__(self, arguments, environment, cwd, stdout, stderr):
         self.args = arguments
-        details = (arguments, environment, cwd or Path.cwd(), stdout, stderr)
-        self._process = fork_server().Process(target=_run, args=details, daemon=True)
+        context = fork_server()
+        details = (arguments, environment, cwd or Path.cwd(), stdout, stderr, _SERVER._forkserver_address)
+        self._process = context.Process(target=_run, args=details, daemon=True)
         self._process.start()
         self.pid = self._process.pid
 
@@ -73,10 +75,17 @@ def fork_server():
     return context
 
 
-def _run(arguments, environment, cwd, stdout, stderr):
+def _share_fork_server(address):
+    """A board's workers come from the tests' server, which saves each board the seconds that its own would take."""
+    multiprocessing.current_process().daemon = False  # a daemon may start no process
+    _SERVER._forkserver_address = address
+    _SERVER.ensure_running = multiprocessing.forkserver.ensure_running = lambda: None
+
+
+def _run(arguments, environment, cwd, stdout, stderr, address):
     from leaderboard.cli import main
 
-    multiprocessing.current_process().daemon = False  # a daemon may not start the board's workers
+    _share_fork_server(address)
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(cwd)
