@@ -9,7 +9,7 @@ import typer
 
 from evaluator.core.disk import DISK_FULL, FREE_SOME_SPACE, is_disk_full
 from evaluator.core.errors import InputError
-from leaderboard.cli import benchmarks, evaluating, operating, pairs, panel, ranking, remote, running
+from leaderboard.cli import benchmarks, deploying, evaluating, operating, pairs, panel, ranking, remote, running
 from leaderboard.cli.terminal import warn
 from submissions.state.errors import UnavailableError
 
@@ -28,7 +28,7 @@ PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         operating.sync,
         operating.verify,
         operating.moderate,
-        operating.deploy,
+        deploying.deploy,
     ),
 }
 for title, commands in PANELS.items():

@@ -1,8 +1,6 @@
 """The operator's commands."""
 
-import re
 import signal
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import quote
 
@@ -10,10 +8,10 @@ import typer
 from typer import Argument, Option
 
 from evaluator.core.errors import InputError, validated
-from leaderboard.cli import options, remote
+from leaderboard.cli import client, options, remote
 from leaderboard.cli.terminal import print_table, warn
 from leaderboard.views.columns import number
-from submissions.state.settings import REPO_ID, Settings
+from submissions.state.settings import Settings
 
 if TYPE_CHECKING:
     from submissions.board import Board
@@ -132,7 +130,7 @@ def moderate(
         raise InputError(f"The held submissions of {server} are on its Queue tab.")
     if server:
         path = f"submissions/{quote(submission_id, safe='')}/{action}"
-        remote.print_status(remote.call(server, "POST", path, None, send_hub_token, json={"reason": reason}))
+        remote.print_status(client.call(server, "POST", path, None, send_hub_token, json={"reason": reason}))
         return
     from submissions.intake import actions
     from submissions.intake.access import Actor
@@ -150,28 +148,3 @@ def moderate(
     board.tick(with_runs=False)
     if submission := board.home.queue.get(submission_id):
         print(f"{submission.details.name}: {submission.status}. {submission.reason or ''}".strip())
-
-
-def deploy(
-    space: Annotated[str, Argument(metavar="OWNER/NAME", help="The Space.")],
-    dataset: Annotated[
-        str | None, Option(help="The public dataset. Default: JUDGEBOARD_DATASET, or the Space's name.")
-    ] = None,
-    state: Annotated[str | None, Option(help="The private repo. Default: the dataset's name with -state.")] = None,
-    operator: Annotated[list[str] | None, Option(help="A Hub user who may moderate. Repeatable. Default: you.")] = None,
-    benchmark: options.Benchmarks = None,
-    private: Annotated[bool, Option("--private", help="Creates the Space and the dataset as private too.")] = False,
-    source: Annotated[Path, Option(help="The checkout to upload.")] = Path(),
-    dry_run: Annotated[bool, Option("--dry-run", help="Prints the steps, and touches nothing.")] = False,
-) -> None:
-    """Create or update a Space and its two repos, and set their settings."""
-    from submissions.hub import deploy as deploying
-
-    if not re.fullmatch(REPO_ID, space):
-        raise InputError("Name the Space as OWNER/NAME, as in my-team/judgeboard.")
-    settings = _settings(benchmark, dataset=dataset or Settings.load().dataset or space, state=state)
-    for step in deploying.plan(space, settings, source.resolve(), operator or [], private=private):
-        print(step.description, flush=True)
-        if not dry_run:
-            deploying.run_step(step)
-    print("That was a dry run: nothing was changed." if dry_run else f"Deployed: https://huggingface.co/spaces/{space}")

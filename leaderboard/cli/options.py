@@ -33,7 +33,7 @@ BenchmarkName = Annotated[str | None, Option(help="The benchmark's name. Default
 KeyVariable = Annotated[
     str | None, Option(metavar="NAME", help="The variable that holds the key. Default: JUDGEBOARD_API_KEY.")
 ]
-Server = Annotated[str, Option(metavar="URL", help="The board's address.")]
+Server = Annotated[str, Option(metavar="URL", help="The board's address, or its Space's page on the Hub.")]
 Token = Annotated[str | None, Option(envvar="JUDGEBOARD_TOKEN", help="The token from the receipt.")]
 
 

@@ -1,17 +1,18 @@
 """`submit` and `manage`: talking to a running board."""
 
 import json
+import secrets
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from typer import Argument, Option
 
 from evaluator.core.errors import InputError, validated
 from evaluator.judges.trial import dollars
 from leaderboard.cli import options
+from leaderboard.cli.client import bare_address, call
 from submissions.intake.actions import Request
-from submissions.state.errors import UnavailableError
 from submissions.state.submission import NOT_SAFE_YET, REACHED_HUB, DetailChanges
 
 Name = Annotated[str | None, Option(help="The judge's name on the board.")]
@@ -25,35 +26,6 @@ SendHubToken = Annotated[
 ]
 
 
-def call(
-    server: str, method: str, path: str, token: str | None, send_hub_token: bool, **request: Any
-) -> dict[str, Any]:
-    import httpx2
-
-    headers = {"X-Receipt-Token": token} if token else {}
-    if send_hub_token and method == "GET":  # a status is never refused, but tells its owner more
-        headers |= _hub_authorization()
-    try:
-        url = f"{server.rstrip('/')}/v1/{path}"
-        reply = httpx2.request(method, url, headers=headers, timeout=300, **request)
-        # A Hub token goes only to a board that asks for it, and unasked only to a Space.
-        on_a_space = urlsplit(url).scheme == "https" and (urlsplit(url).hostname or "").endswith(".hf.space")
-        asks_who = reply.status_code in (401, 403)
-        if asks_who and (send_hub_token or on_a_space) and (signed_in := _hub_authorization()):
-            reply = httpx2.request(method, url, headers=headers | signed_in, timeout=300, **request)
-        body: dict[str, Any] = reply.json()
-        problem = None if reply.is_success else body["error"]
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"No Judgeboard answers at {server} ({type(error).__name__}). Check --server, with its http:// or https://."
-        ) from None
-    if reply.status_code == 401:
-        problem = f"{problem} Set HF_TOKEN" + ("." if send_hub_token or on_a_space else ", and add --send-hub-token.")
-    if problem:
-        raise UnavailableError(problem) if reply.is_server_error else InputError(problem)
-    return body
-
-
 def print_status(status: dict[str, Any]) -> None:
     on_hub = REACHED_HUB[status["reached_hub"]]
     lines = (f"{status['name']}: {status['status']}", status["reason"], status["progress"], status["trial"], on_hub)
@@ -63,13 +35,6 @@ def print_status(status: dict[str, Any]) -> None:
         print(
             f"Spent: {spent['calls']:,} calls and {spent['prompt_tokens'] + spent['completion_tokens']:,} tokens{cost}."
         )
-
-
-def _hub_authorization() -> dict[str, str]:
-    from huggingface_hub import get_token
-
-    hub_token = get_token()
-    return {"Authorization": f"Bearer {hub_token}"} if hub_token else {}
 
 
 def _details(**given: object) -> dict[str, Any]:
@@ -102,6 +67,7 @@ def submit(
     as_json: options.AsJson = False,
 ) -> None:
     """Send a score file to a board. Published scores stay in its dataset's history, even once withdrawn."""
+    server = bare_address(server)
     if not (name or replaces):
         raise InputError("Give the judge a name with --name, for its row on the board.")
     fields = _details(
@@ -117,9 +83,8 @@ def submit(
     fields |= {"benchmark": benchmark, "replaces": replaces, "realization": realization}
     fields |= {"lower_is_better": lower_is_better, "column": column, "encoding": encoding, "system": system}
     form = {field: value for field, value in fields.items() if value is not None}
-    receipt = call(
-        server, "POST", "submissions", token, send_hub_token, data=form, files={"file": ("scores", file.read_bytes())}
-    )
+    files = {"file": ("scores", file.read_bytes())}
+    receipt = call(server, "POST", "submissions", token, send_hub_token, secrets.token_hex(16), data=form, files=files)
     if as_json:
         print(json.dumps(receipt, indent=2))
         return
@@ -132,7 +97,7 @@ def submit(
     if receipt["reached_hub"] is False:
         print(NOT_SAFE_YET)
     print(f"Follow it with: judgeboard manage status {receipt['id']} --server {server}")
-    print(f"Its page: {server.rstrip('/')}/?submission={receipt['id']}")
+    print(f"Its page: {server}/?submission={receipt['id']}")
 
 
 def manage(

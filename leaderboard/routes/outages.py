@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 from evaluator.core.disk import DISK_FULL, is_disk_full
 from evaluator.core.errors import DownloadError
-from submissions.state.errors import RETRY_AFTER_SECONDS, RefusalError, UnavailableError
+from submissions.state.errors import RefusalError, UnavailableError
 
 NO_ROOM = f"The board cannot store anything just now. {DISK_FULL} Try again later, and tell its operator if it lasts."
+
+# For a cause that needs a person or the network. The command line waits out only the shorter RETRY_AFTER_SECONDS.
+LONG_RETRY_SECONDS = 300
 
 
 @dataclass(frozen=True)
 class Outage:
     message: str
-    retry_after: int = RETRY_AFTER_SECONDS
+    retry_after: int = LONG_RETRY_SECONDS
 
     @property
     def headers(self) -> dict[str, str]:

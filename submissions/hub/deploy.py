@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from huggingface_hub import HfApi, get_token
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 
 from evaluator.benchmarks.folder import locate, read_manifest
 from evaluator.core.errors import InputError
@@ -14,12 +14,36 @@ from submissions.state.settings import Settings
 
 PACKAGES = ("evaluator", "submissions", "leaderboard")
 SPACE_FILES = ("app.py", "requirements.txt", "README.md", "LICENSE")
+LOGIN_TOKEN = "hf_oauth_"
+MAKE_A_TOKEN = (
+    "Make a fine-grained token at https://huggingface.co/settings/tokens, with write access to the repos of the user "
+    "or organisation that owns the Space, and set HF_TOKEN to it."
+)
 
 
 @dataclass(frozen=True)
 class DeployStep:
     description: str
     run: Callable[[], object]
+
+
+@dataclass(frozen=True)
+class _Repo:
+    id: str
+    kind: str  # the Hub's repo type
+
+    def __str__(self) -> str:
+        return f"the {'Space' if self.kind == 'space' else self.kind} {self.id}"
+
+    def visibility(self, api: HfApi) -> str | None:
+        """None if it does not exist. A protected Space hides its files, but anyone can use its site."""
+        try:
+            info = api.repo_info(self.id, repo_type=self.kind)
+        except RepositoryNotFoundError:
+            return None
+        if getattr(info, "visibility", None) == "protected":
+            return "protected"
+        return "private" if info.private else "public"
 
 
 def plan(space: str, settings: Settings, source: Path, operators: Sequence[str], *, private: bool) -> list[DeployStep]:
@@ -31,6 +55,8 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
     api = HfApi()
     dataset = settings.dataset or ""
     state = settings.state_repo
+    if state.lower() == dataset.lower():
+        raise InputError("--state must be another repo than the dataset. Leave it out for the default.")
     folders = {f"benchmarks/{read_manifest(folder).name}": folder for folder in map(locate, settings.benchmarks)}
     variables = {
         "JUDGEBOARD_DATASET": dataset,
@@ -39,12 +65,15 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
         "JUDGEBOARD_OPERATORS": ",".join(operators or settings.operators),
     }
 
-    def create_state() -> None:
-        api.create_repo(state, repo_type="dataset", private=True, exist_ok=True)
-        if not api.dataset_info(state).private:
-            raise InputError(
-                f"{state} is public, and would expose the queue. Make it private, or choose another --state."
-            )
+    shown = (_Repo(space, "space"), _Repo(dataset, "dataset"))
+    hidden = _Repo(state, "dataset")
+    check_visibility = partial(_check_visibility, api, shown, hidden, private=private)
+
+    def check_created() -> None:
+        """A repo that the token could not see, or that was made meanwhile, keeps its own visibility."""
+        for repo in (*shown, hidden):
+            api.auth_check(repo.id, repo_type=repo.kind, write=True)
+        check_visibility()
 
     def upload_code() -> None:
         code = [f"{package}/*" for package in PACKAGES]
@@ -67,15 +96,21 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
 
     visibility = "private" if private else "public"
     steps = [
+        DeployStep("Check that your token can write, and will not expire", partial(_check_token, api)),
+        DeployStep("Check the visibility of the repos that exist", check_visibility),
         DeployStep(
             f"Create the {visibility} dataset {dataset}, unless it exists",
             lambda: api.create_repo(dataset, repo_type="dataset", private=private, exist_ok=True),
         ),
-        DeployStep(f"Create the private dataset {state}, unless it exists", create_state),
+        DeployStep(
+            f"Create the private dataset {state}, unless it exists",
+            lambda: api.create_repo(state, repo_type="dataset", private=True, exist_ok=True),
+        ),
         DeployStep(
             f"Create the {visibility} Gradio Space {space}, unless it exists",
             lambda: api.create_repo(space, repo_type="space", space_sdk="gradio", private=private, exist_ok=True),
         ),
+        DeployStep("Check the write access and visibility of all three", check_created),
         DeployStep(
             "Set the Space's secret HF_TOKEN to your token",
             lambda: api.add_space_secret(space, "HF_TOKEN", get_token() or ""),
@@ -92,9 +127,50 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
     return steps
 
 
+def _check_token(api: HfApi) -> None:
+    token = get_token()
+    if not token:
+        raise InputError(f"Deploying needs a Hub token. {MAKE_A_TOKEN}")
+    if token.startswith(LOGIN_TOKEN):
+        raise InputError(
+            "Your token comes from `hf auth login`, and expires within 30 days. As the Space's secret, it would then "
+            f"stop the board from publishing. {MAKE_A_TOKEN}"
+        )
+    try:
+        auth = api.whoami().get("auth", {})
+    except HfHubHTTPError as error:
+        if error.response.status_code == 401:
+            raise InputError(f"The Hub does not accept your token. {MAKE_A_TOKEN}") from None
+        raise
+    if auth.get("accessToken", {}).get("role") == "read":
+        raise InputError(f"Your token can only read. {MAKE_A_TOKEN}")
+
+
+def _check_visibility(api: HfApi, shown: Sequence[_Repo], hidden: _Repo, *, private: bool) -> None:
+    """The Hub leaves an existing repo's visibility as it is, whatever is asked for."""
+    found = {repo: repo.visibility(api) for repo in (*shown, hidden)}
+    problems = []
+    if found[hidden] == "public":
+        problems.append(
+            f"{hidden.id} is public, and would expose the queue. Make it private, or choose another --state."
+        )
+    already_private = [repo for repo in shown if found[repo] == "private"]
+    for repo in shown:
+        if private and found[repo] not in (None, "private"):
+            problems.append(
+                f"You gave --private, but {repo} exists and is {found[repo]}. "
+                "Make it private in its settings, or choose another name."
+            )
+        if not private and found[repo] is None and already_private:
+            problems.append(
+                f"Although {already_private[0]} is private, {repo} would be created public. "
+                "Add --private, or create it yourself first."
+            )
+    if problems:
+        raise InputError(*problems, "Nothing was uploaded.")
+
+
 def run_step(step: DeployStep) -> None:
-    if not get_token():
-        raise InputError("Deploying needs a Hub token with write access. Set HF_TOKEN, or run `hf auth login`.")
     try:
         step.run()
     except InputError:

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 WRITER = "hf_operator"
-USERS = {WRITER: "operator", "hf_ada": "ada", "hf_ben": "ben"}
+USERS = {WRITER: "operator", "hf_ada": "ada", "hf_ben": "ben", "hf_oauth_operator": "operator"}
 
 
 @dataclass
@@ -19,6 +19,8 @@ class Repo:
     private: bool
     history: dict = field(default_factory=lambda: {uuid.uuid4().hex + "0" * 8: {".gitattributes": b""}})
     settings: dict = field(default_factory=dict)
+    about: dict = field(default_factory=dict)  # more of its info, such as a Space's host
+    runtime: dict = field(default_factory=lambda: {"stage": "BUILDING"})
 
     @property
     def head(self):
@@ -100,7 +102,8 @@ class Hub:
         if (token and token not in USERS) or (method == "POST" and token != WRITER and "paths-info" not in path):
             return 401, {"error": "Invalid credentials"}
         if path == "/api/whoami-v2":
-            return (200, {"name": USERS[token]}) if token else (401, {})
+            auth = {"accessToken": {"role": "write" if token == WRITER else "read"}}
+            return (200, {"name": USERS[token], "auth": auth}) if token else (401, {})
         if path == "/api/repos/create":
             asked = json.loads(body)
             key = f"{asked['type']}s/{asked['organization']}/{asked['name']}"
@@ -114,6 +117,10 @@ class Hub:
         if not repo or (repo.private and token != WRITER):
             return 404 if token else 401, {"error": "Repository not found"}, {"X-Error-Code": "RepoNotFound"}
         _, verb, revision, rest = found.groups()
+        if verb == "auth-check":
+            return 200 if token == WRITER else 403, {}
+        if verb == "runtime":
+            return 200, {"sha": repo.head} | repo.runtime
         if method == "POST":
             return self._write(found[1], repo, verb, body)
         revision = repo.head if revision in (None, "main") else revision
@@ -125,7 +132,8 @@ class Hub:
         files = repo.history[revision]
         if verb in (None, "revision"):
             siblings = [{"rfilename": path} for path in files]
-            return 200, {"id": key.split("/", 1)[1], "sha": revision, "private": repo.private, "siblings": siblings}
+            info = {"id": key.split("/", 1)[1], "sha": revision, "private": repo.private, "siblings": siblings}
+            return 200, info | repo.about
         if verb == "variables":
             return 200, {name: {"value": value} for name, value in repo.settings.items()}
         if verb == "tree" and (listing := self._listing(files, f"{rest}/".lstrip("/"))):

@@ -30,6 +30,8 @@ function followTabs() {
   goTo(parameters);
 }
 
+// Left in the address, a private Space's token would be part of every link to a place on this page.
+if (new URLSearchParams(location.search).has("__sign")) goTo(addressed(), { replace: true });
 new MutationObserver(followTabs).observe(document.body, { subtree: true, attributeFilter: ["aria-selected"] });
 window.addEventListener("jb-address", followAddress);
 window.addEventListener("popstate", () => {

@@ -120,10 +120,16 @@ def test_back_undoes_one_step_and_returns_to_ones_place(page, site):
 
 def test_a_shared_link_to_a_judge_leads_back_to_its_row(page, site):
     row = site.rows()[25]
-    page.goto(f"{site.url}/?judge={row['id']}&deep_link=x")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(f"{site.url}/?judge={row['id']}&deep_link=x&__sign=private-space-token")
+    expect(page.locator("[data-back]")).to_be_visible()
+    links = page.evaluate("[...document.links].map((link) => link.href)")
+    assert "private-space-token" not in "".join([page.url, page.locator("body").inner_html(), *links])
     page.locator("[data-back]").click()
     expect(page.locator("a:focus")).to_have_text(row["name"])
     expect(page.locator("a:focus")).to_be_in_viewport()
+    assert not [url for url in asked if "/ui/" in url and "private-space-token" in url]
 
 
 def test_choosing_only_the_first_judge_keeps_the_verdict_on_the_two_menus(page, site):

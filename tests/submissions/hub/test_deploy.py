@@ -2,18 +2,44 @@
 
 from importlib.metadata import version
 
+import pytest
+
+from submissions.hub.deploy import PACKAGES, SPACE_FILES
 from tests.submissions.helpers import REPO, STATE
-from tests.support.processes import ROOT, judgeboard
+from tests.support.hub import Repo
+from tests.support.processes import ROOT, judgeboard, wait_for
+from tests.support.space import Gate
+
+SPACE = "spaces/team/board"
+
+
+@pytest.fixture
+def deploy(hub, tmp_path, monkeypatch):
+    """Deploys a checkout of empty files, and gives all that is printed."""
+    monkeypatch.setattr("submissions.hub.space.POLL_SECONDS", 0)
+    (source := tmp_path / "source").mkdir()
+    for name in (*SPACE_FILES, *PACKAGES):
+        (source / name).touch()
+
+    def run(*flags, **options):
+        done = judgeboard("deploy", "team/board", "--source", source, *flags, **options)
+        return done.stdout + done.stderr
+
+    return run
+
+
+def writes(hub):
+    return [path for method, path in hub.requests if method != "GET"]
 
 
 def test_deploy_creates_then_updates_and_a_dry_run_touches_nothing(hub, small):
-    command = ("deploy", "team/board", "--operator", "ada", "--benchmark", small.folder)
+    command = ("deploy", "team/board", "--operator", "ada", "--benchmark", small.folder, "--wait", 0)
     assert "JUDGEBOARD_STATE=team/board-state" in judgeboard(*command, "--dry-run", cwd=ROOT).stdout
     assert not hub.requests
-    judgeboard(*command, cwd=ROOT)
+    judgeboard(*command, cwd=ROOT, status=1)  # it is still building
     space = hub.repos["spaces/team/board"]
     space.commit({"evaluator/outdated.py": b""})
-    assert "hf_operator" not in judgeboard(*command, cwd=ROOT).stdout
+    assert "hf_operator" not in judgeboard(*command, cwd=ROOT, status=1).stdout
     assert (hub.dataset(REPO).private, hub.dataset(STATE).private) == (False, True)
     variables = {"DATASET": REPO, "STATE": STATE, "OPERATORS": "ada", "BENCHMARKS": "benchmarks/small"}
     assert space.settings == {f"JUDGEBOARD_{name}": value for name, value in variables.items()} | {
@@ -27,3 +53,90 @@ def test_deploy_creates_then_updates_and_a_dry_run_touches_nothing(hub, small):
     ]
     front_matter = space.files["README.md"].decode().split("---")[1]
     assert all(line in front_matter for line in ("sdk: gradio", "hf_oauth: true", f"sdk_version: {version('gradio')}"))
+
+
+@pytest.mark.parametrize(
+    ("key", "repo", "flags", "words"),
+    [
+        (SPACE, Repo(False), ["--private"], "the Space team/board exists and is public"),
+        (SPACE, Repo(True, about={"visibility": "protected"}), ["--private"], "is protected"),
+        (f"datasets/{REPO}", Repo(False), ["--private"], "the dataset team/board exists and is public"),
+        (f"datasets/{STATE}", Repo(False), [], "would expose the queue"),
+        (SPACE, Repo(True), [], "the dataset team/board would be created public"),
+        (f"datasets/{REPO}", Repo(True), [], "the Space team/board would be created public"),
+        (SPACE, Repo(False), ["--state", REPO], "another repo"),
+    ],
+)
+def test_nothing_is_sent_where_the_wrong_people_could_see_it(deploy, hub, small, key, repo, flags, words):
+    hub.repos[key] = repo
+    assert words in deploy("--benchmark", small.folder, *flags, status=2)
+    assert not writes(hub)
+
+
+def test_a_space_that_is_made_public_meanwhile_gets_neither_texts_nor_the_token(deploy, hub, small):
+    def someone_is_first(method, path):
+        if path == "/api/repos/create":
+            hub.repos.setdefault(SPACE, Repo(False))
+
+    hub.before = someone_is_first
+    assert "is public" in deploy("--private", "--benchmark", small.folder, status=2)
+    assert set(writes(hub)) == {"/api/repos/create"}
+
+
+@pytest.mark.parametrize(
+    ("token", "words"),
+    [
+        ("hf_oauth_operator", "30 days"),
+        ("hf_ada", "only read"),
+        ("hf_revoked", "not accept"),
+        ("", "needs a Hub token"),
+    ],
+)
+def test_a_token_that_could_not_keep_publishing_is_refused(deploy, hub, token, words):
+    output = deploy(status=2, HF_TOKEN=token)
+    assert words in output
+    assert "fine-grained token at https://huggingface.co/settings/tokens" in output
+    assert not writes(hub)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "wait", "words"),
+    [
+        ({"stage": "BUILDING"}, 0, "goes on by itself"),
+        ({"stage": "RUNNING", "sha": "earlier"}, 0, "earlier code"),
+        ({"stage": "BUILD_ERROR", "errorMessage": "No matching distribution"}, 1200, "No matching distribution"),
+    ],
+)
+def test_a_slow_or_failed_build_is_not_called_deployed(deploy, hub, runtime, wait, words):
+    hub.repos[SPACE] = Repo(False, runtime=runtime)
+    output = deploy("--wait", wait, status=1)
+    assert words in output
+    assert "judgeboard deploy team/board --check" in output
+    assert "Deployed" not in output
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_deploy_ends_by_checking_the_running_board(deploy, on_hub, hub, cleanup, private):
+    api = on_hub()
+    gate = cleanup.enter_context(Gate(api, private=private))
+    hub.dataset(REPO).private = private
+    space = hub.repos[SPACE] = Repo(private, about={"host": gate.url}, runtime={"stage": "RUNNING"})
+    assert "yet to commit to team/board-state" in deploy("--wait", 0, status=1)
+    stages = iter(["NO_APP_FILE", "BUILDING", "APP_STARTING"])
+
+    def build(method, path):
+        if path.endswith("/runtime"):
+            space.runtime = {"stage": next(stages, "RUNNING")}
+
+    with api.board.serving():
+        wait_for(lambda: api.board.health().last_pass)
+        api.board.importer.running = True
+        assert "Import: still going on" in deploy("--check", "--wait", 0)
+        api.board.importer.running, api.board.importer.not_imported = False, ("JuStRank's scores: 'odd': blank",)
+        hub.before = build
+        output = deploy("--check")
+        for words in ("APP_STARTING", "Health: ok", f"committed to {STATE},", f"committed to {REPO},", "'odd': blank"):
+            assert words in output
+        gate.replies = [(200, b'{"status": "degraded", "problems": ["Give HF_TOKEN write access."]}', {})] * 6
+        assert "degraded. Give HF_TOKEN write access" in deploy("--check", status=1)
+    assert gate.saw_a_hub_token == private
