@@ -28,7 +28,8 @@ class Board:
     def leaderboard(self, benchmark: str | None) -> Leaderboard:
         """What the dataset holds; until it holds anything, the reported and shipped rows."""
         track = self.home.track(benchmark)
-        if published := self.dataset.snapshot.leaderboards.get(track.name):
+        published = self.dataset.snapshot.leaderboards.get(track.name)
+        if published and published.entries:
             return published
         if track.name not in self._unpublished:
             self._unpublished[track.name] = rank(track, placeholder_entries(track), "unpublished")

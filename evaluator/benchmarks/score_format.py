@@ -61,15 +61,19 @@ class ScoreFormat(ABC):
         tables = [_with_constant(self.to_table([scores]), "judge_id", judge_id) for scores in judges]
         metadata = {"judgeboard": _JUDGES.dump_json([scores.judge for scores in judges], exclude_defaults=True)}
         packed = io.BytesIO()
-        with pq.ParquetWriter(packed, tables[0].schema.with_metadata(metadata), compression="zstd") as writer:
+        schema = tables[0].schema.with_metadata(metadata)
+        with pq.ParquetWriter(packed, schema, compression="zstd", write_page_checksum=True) as writer:
             for table in tables:
                 writer.write_table(table, row_group_size=max(len(table), 1))
         return packed.getvalue()
 
     def unpack(self, packed: bytes) -> list[Scores]:
         file = pq.ParquetFile(io.BytesIO(packed))
-        judges = _JUDGES.validate_json(file.schema_arrow.metadata[b"judgeboard"])
-        return [self.from_columns(judge, file.read_row_group(group)) for group, judge in enumerate(judges)]
+        return [self.from_columns(judge, file.read_row_group(group)) for group, judge in enumerate(judges_in(packed))]
+
+
+def judges_in(packed: bytes) -> list[Judge]:
+    return _JUDGES.validate_json(pq.read_schema(io.BytesIO(packed)).metadata[b"judgeboard"])
 
 
 def cause_labels(causes: Ints) -> pa.Array:

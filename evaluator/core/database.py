@@ -4,10 +4,27 @@ import json
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from evaluator.core.errors import check_format
+
+
+def is_corruption(error: BaseException) -> bool:
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_intact(path: Path) -> bool:
+    """Reads the whole file, since SQLite notices damage only on the pages that a query touches."""
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
+    except sqlite3.DatabaseError as error:
+        if is_corruption(error):
+            return False
+        raise
 
 
 class Database(ABC):

@@ -11,6 +11,7 @@ from evaluator.core.errors import InputError, validated
 from leaderboard.cli import client, options, remote
 from leaderboard.cli.terminal import print_table, warn
 from leaderboard.views.columns import number
+from submissions.state.errors import DamagedQueueError
 from submissions.state.settings import Settings
 
 if TYPE_CHECKING:
@@ -95,27 +96,58 @@ def sync(benchmark: options.Benchmarks = None) -> None:
         raise typer.Exit(1)
 
 
-def verify(benchmark: options.Benchmarks = None) -> None:
-    """Recompute every published result from the published scores, and report any difference."""
+def verify(
+    benchmark: options.Benchmarks = None,
+    repair: Annotated[bool, Option("--repair", help="First mends what can be mended, and lists what cannot.")] = False,
+) -> None:
+    """Recompute every published result from the published scores, and report any difference or damage."""
     from submissions.worker.verify import verify as check
 
+    board = _board_to_verify(benchmark, repair=repair)
+    lost = _repair(board) if repair else 0
     checked = differing = 0
-    for subject, differences in check(_board(benchmark)):
+    for subject, differences in check(board):
         checked += 1
         if differences:
             differing += 1
         for difference in differences:
-            print(f"{subject}: {difference}")
+            print(f"{'Not mended: ' if repair else ''}{subject}: {difference}")
     if not checked:
         raise InputError("Nothing is published yet. Check JUDGEBOARD_HOME and JUDGEBOARD_DATASET.")
     print(f"{checked} checks, {differing} with differences.")
-    if differing:
+    if differing and not repair:
+        print("`judgeboard verify --repair` mends what can be mended.")
+    if differing or lost:
         raise typer.Exit(1)
+
+
+def _board_to_verify(benchmarks: list[str] | None, *, repair: bool) -> "Board":
+    from submissions.state.salvage import salvage_queue
+
+    try:
+        return _board(benchmarks)
+    except DamagedQueueError as error:
+        if not repair:
+            print(error)
+            raise typer.Exit(1) from None
+        print(f"Mended: {error.path.name}: {salvage_queue(error.path)}")
+        return _board(benchmarks)
+
+
+def _repair(board: "Board") -> int:
+    """Gives the number of things that it had to give up."""
+    from submissions.worker.repair import repair
+
+    lost = 0
+    for mended, subject, outcome in repair(board):
+        print(f"{'Mended' if mended else 'Not mended'}: {subject}: {outcome}", flush=True)
+        lost += not mended
+    return lost
 
 
 def moderate(
     action: Annotated[Literal["list", "release", "reject", "remove"], Argument()],
-    submission_id: Annotated[str, Argument(metavar="[ID]")] = "",
+    submission_id: Annotated[str, Argument(metavar="[ID]", help="A submission's, or for remove also a judge's.")] = "",
     reason: Annotated[str, Option(help="Shown to the submitter, in the queue.")] = "",
     server: Annotated[
         str | None, Option(metavar="URL", help="A board elsewhere, on which your Hub user is an operator.")
@@ -144,7 +176,8 @@ def moderate(
             print("Nothing is held.")
         return
     request = validated(actions.Request, {"reason": reason})
-    actions.act(board.home, Actor(on_command_line=True), submission_id, action, request)
+    rows = board.dataset.snapshot.entries
+    changed = actions.act(board.home, Actor(on_command_line=True), submission_id, action, request, rows)
     board.tick(with_runs=False)
-    if submission := board.home.queue.get(submission_id):
+    if submission := board.home.queue.get(changed.id):
         print(f"{submission.details.name}: {submission.status}. {submission.reason or ''}".strip())

@@ -61,6 +61,6 @@ def managing_routes(board: Board, credentials: Credentials, lines: Lines) -> API
         values = forms.texts(form, ("key", "token_budget", "max_tokens", "reason"))
         budget_cleared = "token_budget" in form and not values["token_budget"]
         request = validated(actions.Request, {**values, "no_token_budget": budget_cleared}, label_of)
-        actions.act(home, actor, submission_id, action, request)
+        actions.act(home, actor, submission_id, action, request, board.dataset.snapshot.entries)
 
     return router

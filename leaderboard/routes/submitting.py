@@ -134,8 +134,9 @@ def submission_routes(board: Board, lines: Lines) -> APIRouter:
         actor: Annotated[Actor, Depends(identify)],
         request: actions.Request | None = None,
     ) -> SubmissionStatus:
-        """The owner may retry, cancel or withdraw; an operator may release, reject or remove."""
-        submission = actions.act(home, actor, submission_id, action, request or actions.Request())
+        """The owner may retry, cancel or withdraw; an operator may release, reject or remove, also by a judge's id."""
+        rows = board.dataset.snapshot.entries
+        submission = actions.act(home, actor, submission_id, action, request or actions.Request(), rows)
         return SubmissionStatus.of(home, submission, for_owner=True)
 
     return router

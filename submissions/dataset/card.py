@@ -1,5 +1,6 @@
 """The dataset card. It holds no submitter's text."""
 
+import fnmatch
 import json
 import re
 from collections.abc import Collection, Mapping
@@ -9,7 +10,8 @@ from jinja2 import Environment, FileSystemLoader
 
 from evaluator.benchmarks.track import Track
 from evaluator.core.names import clean
-from submissions.dataset.layout import FORMAT, Leaderboard
+from submissions.dataset.layout import Leaderboard
+from submissions.dataset.manifest import FORMAT
 
 
 def _as_text(text: str) -> str:
@@ -42,17 +44,23 @@ def write_card(
     return card.encode()
 
 
+def declares_configs(card: bytes, leaderboards: Mapping[str, Leaderboard]) -> bool:
+    """Whether `load_dataset` would find each table. The card's other words differ from release to release."""
+    front_matter, closed, _ = card.partition(b"\n---\n")
+    names = [name for name, leaderboard in leaderboards.items() if leaderboard.entries]
+    return bool(closed) and all(f'"config_name": {json.dumps(name)}'.encode() in front_matter for name in names)
+
+
 def _data_files(leaderboard: Leaderboard, paths: Collection[str]) -> dict[str, str]:
     """A benchmark's configs for `load_dataset`, each with the files that it reads."""
     name = leaderboard.benchmark
-    files = {}
-    if leaderboard.entries:
-        files[name] = f"leaderboard/{name}.parquet"
-        files[f"{name}.results"] = f"results/{name}.parquet"
-    if any(entry.scores_path for entry in leaderboard.entries):
-        files[f"{name}.scores"] = f"scores/{name}/*.parquet"
-    for folder in ("gold", "systems"):
-        path = f"{folder}/{name}.parquet"
-        if path in paths:
-            files[f"{name}.{folder}"] = path
-    return files
+    patterns = {
+        name: f"leaderboard/{name}.parquet",
+        f"{name}.results": f"results/{name}/*.parquet",
+        f"{name}.scores": f"scores/{name}/*.parquet",
+        f"{name}.gold": f"gold/{name}.parquet",
+        f"{name}.systems": f"systems/{name}/*.parquet",
+    }
+    if not leaderboard.entries:
+        return {}
+    return {config: pattern for config, pattern in patterns.items() if fnmatch.filter(paths, pattern)}

@@ -9,11 +9,21 @@ from evaluator.benchmarks.reported import ModelFacts, paper_models
 from evaluator.core.names import fold, slug
 from evaluator.core.realizations import family
 from evaluator.core.results import Group, Result, figure_fields
+from evaluator.core.scores import Judge
 from evaluator.core.sizes import size_in_name
 from submissions.state.submission import Origin
 
 # An imported judge takes the id of its reported twin, so that links to it keep working.
 _NAMESPACES = {"reported": "paper", "imported": "paper", "baseline": "baseline"}
+
+
+def entry_id(judge: Judge, benchmark: str, origin: Origin) -> str:
+    identity = "\0".join((benchmark, _NAMESPACES.get(origin, "submitted"), fold(judge.name), judge.realization or ""))
+    return f"{slug(judge.label)[:48].strip('-') or 'judge'}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+
+
+def scores_path(benchmark: str, entry_id: str) -> str:
+    return f"scores/{benchmark}/{entry_id}.parquet"
 
 
 class Entry(Result, frozen=True):
@@ -32,15 +42,8 @@ class Entry(Result, frozen=True):
 
     @classmethod
     def of(cls, result: Result, benchmark: str, origin: Origin, **facts: Any) -> "Entry":
-        judge = result.judge
-        identity = "\0".join(
-            (benchmark, _NAMESPACES.get(origin, "submitted"), fold(judge.name), judge.realization or "")
-        )
-        entry_id = (
-            f"{slug(judge.label)[:48].strip('-') or 'judge'}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
-        )
-        entry = cls(**{**dict(result), "id": entry_id, "benchmark": benchmark, "origin": origin, **facts})
-        return entry.with_known_facts()
+        identity = {"id": entry_id(result.judge, benchmark, origin), "benchmark": benchmark, "origin": origin}
+        return cls(**{**dict(result), **identity, **facts}).with_known_facts()
 
     def with_known_facts(self) -> "Entry":
         """Fills in what nobody declared. Stored rows pass through here too, so earlier boards need no migration."""
@@ -67,7 +70,7 @@ class Entry(Result, frozen=True):
 
     @property
     def scores_path(self) -> str | None:
-        return None if self.reported or self.shipped else f"scores/{self.benchmark}/{self.id}.parquet"
+        return None if self.reported or self.shipped else scores_path(self.benchmark, self.id)
 
     @property
     def provenance(self) -> dict[str, Any]:

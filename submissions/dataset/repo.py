@@ -6,13 +6,14 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 from typing import Protocol, TypeVar
 
 from filelock import FileLock
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from evaluator.core.files import write_durably
-from submissions.state.errors import ConflictError, UnavailableError
+from submissions.state.errors import ConflictError, DamagedError, UnavailableError
 
 MANIFEST = "manifest.json"
 Files = Mapping[str, bytes | None]  # None deletes
@@ -64,14 +65,15 @@ class FolderRepo:
         try:
             with self._lock:
                 self._apply_staged()
-                files = frozenset(file.relative_to(self._folder).as_posix() for file in self._folder.rglob("*.*"))
-                return Head(self._revision(), files)
+                return Head(self._revision(), frozenset(self._files()))
         except OSError as error:
             raise UnavailableError(f"The dataset folder cannot be read: {error.strerror}.") from error
 
     def read(self, path: str, revision: str | None) -> bytes:
         try:
             return (self._folder / path).read_bytes()
+        except FileNotFoundError as error:
+            raise DamagedError(f"The dataset's {path} is missing.") from error
         except OSError as error:
             raise UnavailableError(f"The dataset's {path} cannot be read: {error.strerror}.") from error
 
@@ -82,18 +84,31 @@ class FolderRepo:
                 if self._revision() != parent.revision:
                     raise ConflictError("The dataset changed meanwhile.")
                 paths = sorted(files, key=lambda path: path == MANIFEST)  # the manifest moves in last
-                for number, path in enumerate(paths):
-                    write_durably(self._staged / str(number), files[path] or b"")
                 plan = [(path, files[path] is not None) for path in paths]
-                write_durably(self._staged / "plan.json", json.dumps(plan).encode())
-                self._apply_staged()
+                try:
+                    for number, path in enumerate(paths):
+                        write_durably(self._staged / str(number), files[path] or b"")
+                    write_durably(self._staged / "plan.json", json.dumps(plan).encode())
+                finally:
+                    self._apply_staged()  # without a plan, this clears away what a full disk let through
                 return parent.after(self._revision() or "", files)
         except OSError as error:
             raise UnavailableError(f"The dataset folder cannot be written: {error.strerror}.") from error
 
     def _revision(self) -> str | None:
-        manifest = self._folder / MANIFEST
-        return hashlib.sha256(manifest.read_bytes()).hexdigest() if manifest.exists() else None
+        """It changes with any file, so that damage is noticed, and so is a file that has been restored."""
+        files = self._files()
+        if not files:
+            return None
+        digest = hashlib.sha256(repr(sorted(files.items())).encode())
+        if MANIFEST in files:  # two commits can fall within one tick of the file system's clock
+            digest.update((self._folder / MANIFEST).read_bytes())
+        return digest.hexdigest()
+
+    def _files(self) -> dict[str, tuple[int, int]]:
+        """The size of each, and when it changed."""
+        stats = {file.relative_to(self._folder).as_posix(): file.stat() for file in self._folder.rglob("*.*")}
+        return {path: (stat.st_size, stat.st_mtime_ns) for path, stat in stats.items() if S_ISREG(stat.st_mode)}
 
     def _apply_staged(self) -> None:
         plan = self._staged / "plan.json"

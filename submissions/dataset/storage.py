@@ -4,10 +4,11 @@
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from submissions.dataset.integrity import is_score_file
 from submissions.dataset.repo import FolderRepo
 from submissions.dataset.store import Dataset
 from submissions.state.home import Home
@@ -38,6 +39,9 @@ class Storage(Protocol):
     def pull(self) -> None:
         """Brings the queue up to date with the backup."""
 
+    def overwrite_backup(self) -> None:
+        """Gives up a backup that cannot be read: the next one replaces it with the queue."""
+
     def back_up(self, *, now: bool = False, runs_active: bool = False) -> bool:
         """Saves the queue's changes, in batches unless `now`. Returns False if nothing was due."""
 
@@ -49,6 +53,15 @@ class Storage(Protocol):
 
     def restore_run(self, stem: str, run_file: Path) -> None:
         """Adds the backup's cells to a run file."""
+
+
+def stored_upload(home: Home, storage: Storage, path: str) -> bytes | None:
+    """Scores that await publication: the home folder's copy or, if that is missing or damaged, the backup's."""
+    with suppress(FileNotFoundError):
+        if is_score_file(packed := (home.path / path).read_bytes()):
+            return packed
+    saved = storage.read_upload(path)
+    return saved if saved and is_score_file(saved) else None
 
 
 class FolderStorage:
@@ -71,6 +84,9 @@ class FolderStorage:
         return True
 
     def pull(self) -> None:
+        pass
+
+    def overwrite_backup(self) -> None:
         pass
 
     def back_up(self, *, now: bool = False, runs_active: bool = False) -> bool:

@@ -1,8 +1,8 @@
 """Reads and publishes the dataset, and holds the snapshot that the site and routes serve."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import pyarrow as pa
@@ -11,13 +11,22 @@ from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
 from evaluator.core.scores import Scores
 from evaluator.sources.catalog import public_benchmarks
-from submissions.dataset import layout
-from submissions.dataset.card import write_card
+from submissions.dataset.card import declares_configs, write_card
 from submissions.dataset.entries import Entry
-from submissions.dataset.layout import Leaderboard, Snapshot
-from submissions.dataset.repo import MANIFEST, Repo
-from submissions.state.errors import UnavailableError
+from submissions.dataset.integrity import Integrity
+from submissions.dataset.last_seen import LastSeen
+from submissions.dataset.layout import Snapshot, Stored, rank
+from submissions.dataset.manifest import CARD, INDEX, write_index, write_manifest
+from submissions.dataset.reading import Reader, benchmarks_in
+from submissions.dataset.repo import MANIFEST, Repo, retry_on_conflict
+from submissions.dataset.writing import unchanged_packs, write_leaderboard
+from submissions.state.errors import ConflictError, DamagedError
 from submissions.state.home import Home
+
+MANIFEST_LOST = (
+    f"The dataset's {MANIFEST} is missing or damaged, so nothing is published. "
+    "Restore that file, or run `judgeboard verify --repair`."
+)
 
 
 class Dataset:
@@ -26,26 +35,17 @@ class Dataset:
     def __init__(self, home: Home, repo: Repo, cache: Repo | None = None) -> None:
         self._home = home
         self._repo = repo
-        self._cache = cache
+        self._last_seen = LastSeen(cache) if cache else None
         self._lock = threading.Lock()
-        self.snapshot = Snapshot()
-        if cache:
-            with suppress(UnavailableError):
-                cached = layout.read_snapshot(cache.head(), lambda path: cache.read(path, None), self.snapshot)
-                self.snapshot = Snapshot(leaderboards=cached.leaderboards)
+        self.integrity = Integrity(repo)
+        self.snapshot = self._last_seen.read() if self._last_seen else Snapshot()
 
-    def refresh(self) -> Snapshot:
-        """Reads the repo again if it has changed."""
+    def refresh(self, *, afresh: bool = False) -> Snapshot:
+        """Reads the repo again if it has changed. `afresh` trusts nothing that was read before."""
         with self._lock:
-            head = self._repo.head()
-            if not self.snapshot.loaded or head.revision != self.snapshot.head.revision:
-                fetched: dict[str, bytes] = {}
-
-                def read(path: str) -> bytes:
-                    return fetched.setdefault(path, self._repo.read(path, head.revision))
-
-                self.snapshot = layout.read_snapshot(head, read, self.snapshot)
-                self._update_cache(fetched)
+            retry_on_conflict(lambda: self._read(Snapshot() if afresh else self.snapshot))
+            if self.snapshot.manifest_lost:
+                raise DamagedError(MANIFEST_LOST)
             self._check_golds()
             return self.snapshot
 
@@ -53,28 +53,50 @@ class Dataset:
         self, base: Snapshot, entries: Mapping[str, Sequence[Entry]], scores: Mapping[str, bytes], message: str
     ) -> None:
         """One commit on top of `base` that gives some benchmarks these entries, with the new ones' score files."""
-        leaderboards = dict(base.leaderboards)
-        tables: dict[str, bytes] = {}
-        for name, listed in entries.items():
-            leaderboards[name], written = layout.write_leaderboard(self._home.tracks[name], listed)
-            tables |= written
-        tables[MANIFEST] = layout.write_manifest(leaderboards)
-        kept = _score_paths(leaderboards)
-        files: dict[str, bytes | None] = dict.fromkeys(sorted(_score_paths(base.leaderboards) - kept))  # deleted
-        files |= {path: content for path, content in scores.items() if path in kept}
-        files |= tables
+        written = {name: self._write(base, self._home.tracks[name], listed) for name, listed in entries.items()}
+        for name, each in base.stored.items():
+            if name not in written and each.listing.is_format_1 and not each.damaged:  # served here or not
+                written[name] = write_leaderboard(each.leaderboard, None, (), {})
+        after = Snapshot(stored={**base.stored, **{name: stored for name, (stored, _) in written.items()}}, loaded=True)
+        files: dict[str, bytes | None] = dict.fromkeys(_unused(base, after, written.keys()))
+        files |= {path: content for path, content in scores.items() if path in after.score_paths}
+        for _, tables in written.values():
+            files |= tables
+        files[INDEX] = write_index({name: each.summary for name, each in after.stored.items() if each.summary})
+        files[MANIFEST] = write_manifest({name: each.listing for name, each in after.stored.items()})
         paths = base.head.after("", files).files
-        files["README.md"] = write_card(leaderboards, self._home.tracks, paths, self._home.settings.dataset)
+        files[CARD] = write_card(after.leaderboards, self._home.tracks, paths, self._home.settings.dataset)
         with self._lock:
-            head = self._repo.commit(files, base.head, message)
-            self.snapshot = Snapshot(head, leaderboards, loaded=True)
-            self._update_cache(tables)
+            self.snapshot = replace(after, head=self._repo.commit(files, base.head, message))
+            self.integrity.forget(files)
+            if self._last_seen:
+                self._last_seen.update(self.snapshot, files)
         pa.default_memory_pool().release_unused()  # or each publication's buffers would stay resident
 
+    def check_tables(self) -> None:
+        """Reads the files that are there only for the dataset's users, so that `integrity` knows of their damage."""
+        snapshot = self.snapshot
+        listed = [file for each in snapshot.stored.values() for file in each.listing.files.items()]
+        self.integrity.check({path: known for path, known in listed if not path.startswith("results/")}, snapshot.head)
+        has_card = CARD in snapshot.head.files
+        if has_card and not declares_configs(self._repo.read(CARD, snapshot.head.revision), snapshot.leaderboards):
+            self.integrity.report(CARD)
+
+    def restore_manifest(self) -> None:
+        """Writes a manifest of the files that are there. The next publication completes it."""
+        snapshot = self.snapshot
+        if unserved := sorted(benchmarks_in(snapshot.head) - snapshot.stored.keys()):
+            raise InputError(
+                f"{MANIFEST} cannot be written without {', '.join(unserved)}. Name each folder with --benchmark."
+            )
+        manifest = write_manifest({name: each.listing for name, each in snapshot.stored.items()})
+        self._repo.commit({MANIFEST: manifest}, snapshot.head, "Restore the manifest")
+
     def packed_scores(self, entry: Entry) -> bytes:
+        """Raises DamagedError if the row's file is missing or damaged."""
         if entry.shipped:
             return self._home.tracks[entry.benchmark].files.pack([self.scores(entry)], entry.id)
-        return self._repo.read(entry.scores_path or "", self.snapshot.head.revision)
+        return self.integrity.read_scores(entry.scores_path or "", self.snapshot.head)
 
     def scores(self, entry: Entry) -> Scores:
         """A row's scores. Those of a shipped row are downloaded from their source."""
@@ -83,6 +105,31 @@ class Dataset:
             return track.files.unpack(self.packed_scores(entry))[0]
         judges = track.measurer.baselines() if entry.origin == "baseline" else _released_judges(track)
         return next(scores for scores in judges if scores.judge.label == entry.judge.label)
+
+    def _read(self, known: Snapshot) -> None:
+        head = self._repo.head()
+        if known.loaded and head.revision == known.head.revision:
+            return
+        reader = Reader(self._repo, head, known, self._home.tracks)
+        snapshot = reader.snapshot()
+        looks_damaged = snapshot.manifest_lost or any(each.damaged for each in snapshot.stored.values())
+        if looks_damaged and self._repo.head().revision != head.revision:  # a folder has no earlier revisions
+            raise ConflictError("The dataset changed while it was read.")
+        self.snapshot = snapshot
+        self.integrity.check_again(snapshot)
+        if self._last_seen and not looks_damaged:
+            self._last_seen.update(snapshot, reader.fetched)
+
+    def _write(self, base: Snapshot, track: Track, entries: Sequence[Entry]) -> tuple[Stored, dict[str, bytes]]:
+        leaderboard, earlier = rank(track, entries), base.stored.get(track.name)
+        if (
+            earlier is None
+            or earlier.listing.signature != leaderboard.signature
+            or earlier.listing.metrics != leaderboard.metrics
+            or self.integrity.damaged_results(base, track.name)
+        ):
+            return write_leaderboard(leaderboard, track.systems, (), {})
+        return write_leaderboard(leaderboard, track.systems, unchanged_packs(earlier, entries), earlier.listing.files)
 
     def _check_golds(self) -> None:
         """A forgotten flag must not put a built-in gold back, and rewrite every result."""
@@ -96,15 +143,16 @@ class Dataset:
                     f"or go back to the built-in one with --benchmark {name}."
                 )
 
-    def _update_cache(self, files: Mapping[str, bytes]) -> None:
-        if self._cache and files:
-            with suppress(UnavailableError):
-                self._cache.commit(files, self._cache.head(), "")
 
-
-def _score_paths(leaderboards: Mapping[str, Leaderboard]) -> set[str]:
-    entries = [entry for leaderboard in leaderboards.values() for entry in leaderboard.entries]
-    return {entry.scores_path for entry in entries if entry.scores_path}
+def _unused(base: Snapshot, after: Snapshot, benchmarks: Collection[str]) -> list[str]:
+    """The files of these benchmarks that no row needs any more."""
+    unused: set[str] = set()
+    for name in benchmarks:
+        folders = (f"results/{name}/", f"systems/{name}/", f"scores/{name}/")
+        single_files = (f"results/{name}.parquet", f"systems/{name}.parquet")
+        own = {path for path in base.head.files if path.startswith(folders) or path in single_files}
+        unused |= own - after.stored[name].listing.files.keys() - after.score_paths
+    return sorted(unused)
 
 
 @lru_cache(maxsize=8)

@@ -5,22 +5,25 @@ Only the writer changes `state.json`. A board that has been replaced leaves what
 """
 
 import math
+import sqlite3
 import time
+import zlib
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import Base64Bytes, BaseModel, TypeAdapter
 from pydantic_core import from_json
 
-from evaluator.core.errors import check_format
+from evaluator.core.errors import InputError, check_format
 from evaluator.judges.run_file import RunFile
 from submissions.dataset.repo import Files, Head
 from submissions.hub.budget import CommitBudget
 from submissions.hub.lease import Lease, LeaseTracker
 from submissions.hub.merge import merge_submissions
 from submissions.hub.repo import HubRepo
-from submissions.state.errors import UnavailableError
+from submissions.state.errors import DamagedError, UnavailableError
 from submissions.state.home import Home
 from submissions.state.submission import Submission
 
@@ -28,6 +31,8 @@ FORMAT = 2
 STATE = "state.json"
 FILES_PER_COMMIT = 90
 SQUASH_AFTER = 25
+PLAIN_SUBMISSIONS = 50
+_SUBMISSIONS: TypeAdapter[Sequence[Submission]] = TypeAdapter(Sequence[Submission])
 
 
 class State(Lease):
@@ -37,6 +42,21 @@ class State(Lease):
     budget_full_at: float = 0
     commits: int = 0  # since the history was last squashed
     submissions: Sequence[Submission] = ()
+    # Each commit sends the whole file, so all but the latest submissions are compressed.
+    earlier: Base64Bytes = b""
+
+    def holding(self, submissions: Sequence[Submission]) -> "State":
+        latest, earlier = submissions[:PLAIN_SUBMISSIONS], submissions[PLAIN_SUBMISSIONS:]
+        compressed = zlib.compress(_SUBMISSIONS.dump_json(earlier)) if earlier else b""
+        return self.model_copy(update={"submissions": latest, "earlier": compressed})
+
+    def unpacked(self) -> "State":
+        earlier = _SUBMISSIONS.validate_json(zlib.decompress(self.earlier)) if self.earlier else ()
+        return self.model_copy(update={"submissions": [*self.submissions, *earlier], "earlier": b""})
+
+
+class _Version(BaseModel):
+    format: int
 
 
 @dataclass
@@ -62,6 +82,7 @@ class Backup:
         self._head: Head | None = None
         self._remote = State()
         self.committed_at = -math.inf
+        self.overwrites_damage = False  # a file that cannot be read then counts as empty
 
     def pull(self) -> None:
         """Merges what the repo holds into the queue, and learns who the writer is."""
@@ -86,7 +107,7 @@ class Backup:
             return
         squash = self._remote.commits >= SQUASH_AFTER and self._budget.left >= 3 and not final
         commits = 0 if squash else self._remote.commits + 1
-        state = State(**dict(lease), budget_full_at=self._budget.full_at, commits=commits, submissions=submissions)
+        state = State(**dict(lease), budget_full_at=self._budget.full_at, commits=commits).holding(submissions)
         index = {STATE: state.model_dump_json().encode(), **dict.fromkeys(handovers)}
         if not self._commit(unsaved.files, index, self._unused_files(submissions), ignore_budget=final):
             return
@@ -128,12 +149,19 @@ class Backup:
         return self._head
 
     def _read(self, path: str, head: Head) -> State:
+        """With all its submissions in `submissions`."""
+        content = self._repo.read(path, head.revision)
         try:
-            document = from_json(self._repo.read(path, head.revision))
-        except ValueError:
-            raise UnavailableError(f"The private repo's {path} is damaged. Restore it from its history.") from None
-        check_format(document.get("format"), FORMAT, "The private repo")
-        return State.model_validate(document)
+            document = from_json(content)
+            check_format(_Version.model_validate(document).format, FORMAT, "The private repo")
+            return State.model_validate(document).unpacked()
+        except InputError:
+            raise
+        except (ValueError, zlib.error):
+            if self.overwrites_damage:
+                return State()
+            cure = "Restore it from its history, or run `judgeboard verify --repair`."
+            raise DamagedError(f"The private repo's {path} is damaged. {cure}") from None
 
     def _commit(self, files: dict[str, bytes], index: Files, unused: list[str], *, ignore_budget: bool) -> bool:
         """`index` lands only after every file that it refers to. False if the budget ran out before that."""
@@ -158,7 +186,8 @@ class Backup:
                     unsaved.files[path] = (self._home.path / path).read_bytes()
             if include_running or not submission.wants_calls:
                 for stem in submission.runs.values():
-                    self._add_checkpoint(unsaved, stem)
+                    with suppress(InputError, sqlite3.DatabaseError):  # a damaged run must not stop every backup
+                        self._add_checkpoint(unsaved, stem)
         return unsaved
 
     def _add_checkpoint(self, unsaved: _Unsaved, stem: str) -> None:

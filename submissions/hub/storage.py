@@ -79,6 +79,9 @@ class HubStorage:
         with self._home.lock("backup"):
             self._pull()
 
+    def overwrite_backup(self) -> None:
+        self._backup.overwrites_damage = True
+
     def back_up(self, *, now: bool = False, runs_active: bool = False) -> bool:
         clock = time.monotonic()
         batch_is_ready = now or clock - self._backup.committed_at >= self._budget.batching_seconds

@@ -10,6 +10,7 @@ from evaluator.core.typed import Count
 from evaluator.judges.config import check_key
 from submissions.intake import access
 from submissions.intake.access import Actor
+from submissions.intake.rows import Rows, to_remove
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
 from submissions.state.submission import Submission
@@ -74,8 +75,11 @@ OPERATOR_ACTIONS: dict[str, Action] = {"release": _release, "reject": _reject, "
 ACTIONS = OWNER_ACTIONS | OPERATOR_ACTIONS
 
 
-def act(home: Home, actor: Actor, submission_id: str, action: str, request: Request) -> Submission:
-    """Carries out one of `ACTIONS` if the actor may, and returns the changed submission."""
+def act(home: Home, actor: Actor, submission_id: str, action: str, request: Request, rows: Rows) -> Submission:
+    """Carries out one of `ACTIONS` if the actor may, and returns the changed submission.
+
+    `remove` also takes the id of one of the published `rows`, and needs no record of its submission.
+    """
     home.check_accepting()
     if action not in ACTIONS:
         raise RefusalError(404, f"The actions are {', '.join(ACTIONS)}.")
@@ -83,7 +87,11 @@ def act(home: Home, actor: Actor, submission_id: str, action: str, request: Requ
         raise RefusalError(403, "Only an operator may do that. Sign in as one of JUDGEBOARD_OPERATORS.")
     key = check_key(request.key)
     with home.queue.transaction():
-        if action in OPERATOR_ACTIONS:
+        if action == "remove" and (found := to_remove(home.queue, rows, submission_id.strip())):
+            *others, submission = found
+            for other in others:
+                home.queue.save(_remove(other, request), requested=True)
+        elif action in OPERATOR_ACTIONS:
             submission = access.find(home, submission_id)
         else:
             submission = access.find_owned(home, actor, submission_id)

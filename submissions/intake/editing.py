@@ -1,8 +1,7 @@
 """Changes what a submission says about its judge, and keeps its scores."""
 
-from evaluator.core.files import write_durably
 from evaluator.core.scores import Judge, Scores
-from submissions.dataset.storage import Storage
+from submissions.dataset.storage import Storage, stored_upload
 from submissions.intake import access
 from submissions.intake.access import Actor
 from submissions.intake.prepare import claims_of, next_revision
@@ -30,14 +29,13 @@ def edit_details(home: Home, storage: Storage, actor: Actor, submission_id: str,
     }
     packed = {name: home.tracks[name].files.pack(scores) for name, scores in judges.items()}
     edited = _with_scores(earlier, details, judges) if judges else _without_scores(earlier, details)
-    with home.queue.transaction():
+    with home.storing_uploads() as store:
         if judges:
             access.check_may_submit(home, actor)
         if not home.queue.is_current(earlier):
             raise RefusalError(409, "The submission changed just now. Look at it again, and repeat the edit.")
         access.check_names_free(home, edited)
-        for name, path in edited.uploads.items():
-            write_durably(home.path / path, packed[name])
+        store(edited, packed)
         edited = home.queue.save(edited, requested=True)
     home.delete_unused_files(edited.id)
     return edited
@@ -67,8 +65,7 @@ def _stored_scores(home: Home, storage: Storage, submission: Submission) -> Judg
         if set(judges) != set(submission.benchmarks):
             raise RefusalError(503, "Its published scores cannot be read just now. Try again in a few minutes.")
     for name, path in submission.uploads.items():
-        file = home.path / path
-        packed = file.read_bytes() if file.exists() else storage.read_upload(path)
+        packed = stored_upload(home, storage, path)
         if packed is None:
             raise RefusalError(409, "Its stored scores are gone. Replace the submission with its file.")
         judges[name] = home.tracks[name].files.unpack(packed)

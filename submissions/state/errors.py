@@ -1,5 +1,7 @@
 """What can go wrong beyond bad input."""
 
+from pathlib import Path
+
 from evaluator.core.errors import InputError
 
 RETRY_AFTER_SECONDS = 30
@@ -17,10 +19,25 @@ class RefusalError(InputError):
         return type(self), (self.status, *self.problems)
 
 
+class DamagedQueueError(InputError):
+    """The board cannot start on this database."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"The board's database {path} is damaged. Restore it from a backup, or run `judgeboard verify --repair`, "
+            "which keeps what can be read of it. Published rows are not affected."
+        )
+        self.path = path
+
+
 class UnavailableError(Exception):
     """A repo cannot be read or written just now. Nothing is lost, and a later pass tries again."""
 
     retry_after = RETRY_AFTER_SECONDS  # what a route tells its client
+
+
+class DamagedError(UnavailableError):
+    """A stored file is missing or damaged. Only what depends on it waits."""
 
 
 class ConflictError(UnavailableError):

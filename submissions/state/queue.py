@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from evaluator.core.database import Database
+from evaluator.core.database import Database, is_intact
 from evaluator.core.errors import InputError
-from submissions.state.submission import Submission
+from submissions.state.errors import DamagedError, DamagedQueueError
+from submissions.state.submission import RemovedRow, Submission
 from submissions.state.transitions import WAITING, Status, WorkerEvent
 
 FORMAT = 2
@@ -63,7 +64,12 @@ class Queue(Database):
         self._path = path
         self._threads = threading.local()
         try:
+            if not is_intact(path):
+                raise DamagedQueueError(path)
+            self._inode = path.stat().st_ino
             self._prepare(_TABLES, FORMAT, str(path.parent))
+            if not self._holds_only_json():
+                raise DamagedQueueError(path)
         except sqlite3.DatabaseError as error:
             raise InputError(
                 f"{path} cannot be opened ({error}). Restore it, or set another JUDGEBOARD_HOME."
@@ -71,6 +77,9 @@ class Queue(Database):
 
     @property
     def _db(self) -> sqlite3.Connection:
+        # SQLite would go on writing to a deleted file, and receipts would be given for what nobody can read.
+        if not self._path.exists() or self._path.stat().st_ino != self._inode:
+            raise DamagedError("The board's database was deleted or replaced while it ran, so it needs a restart.")
         if not hasattr(self._threads, "db"):
             self._threads.db = sqlite3.connect(self._path, isolation_level=None, timeout=60)
             self._threads.db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
@@ -114,6 +123,16 @@ class Queue(Database):
 
     def ever_withdrawn(self) -> list[Submission]:
         return self._select("json_extract(document, '$.withdrawn_revision') > 0")
+
+    def removed_rows(self) -> set[RemovedRow]:
+        stand_ins = self._select("status = 'withdrawn' AND json_extract(document, '$.removed_row') NOT NULL")
+        return {each.removed_row for each in stand_ins if each.removed_row}
+
+    def lost(self) -> list[Submission]:
+        return self._select("status = 'failed' AND json_extract(document, '$.loss') NOT NULL")
+
+    def count(self, status: Status) -> int:
+        return int(self._db.execute("SELECT count(*) FROM submissions WHERE status = ?", (status,)).fetchone()[0])
 
     def made_by_request(self, key: str) -> list[Submission]:
         return self._select("json_extract(document, '$.request.key') = ?", key)
@@ -169,6 +188,12 @@ class Queue(Database):
                 return None
             return self.save(current.after(event, **changes), derived=derived)
 
+    def change(self, seen: Submission, changed: Submission, *, derived: bool = False) -> None:
+        """Stores the change, unless someone has changed the submission since it was read."""
+        with self.transaction():
+            if self.is_current(seen):
+                self.save(changed, derived=derived)
+
     def local(self, submission_id: str) -> LocalState:
         query = f"SELECT {', '.join(LocalState._fields)} FROM submissions WHERE id = ?"
         return LocalState(*self._db.execute(query, (submission_id,)).fetchone())
@@ -187,6 +212,11 @@ class Queue(Database):
     def truncate_log(self) -> None:
         """Empties the write-ahead log, which still holds the pages from before a key was erased."""
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _holds_only_json(self) -> bool:
+        """SQLite's own check does not look inside a value."""
+        texts = "SELECT document AS text FROM submissions UNION ALL SELECT value FROM facts"
+        return self._db.execute(f"SELECT 1 FROM ({texts}) WHERE NOT json_valid(text)").fetchone() is None
 
     def _count_change(self) -> None:
         self.update_facts(Facts(changes=self.facts().changes + 1))

@@ -26,6 +26,13 @@ class Claim(NamedTuple):
     realization: str
 
 
+class RemovedRow(NamedTuple):
+    """One row that the operator has taken down, apart from the rest of its submission."""
+
+    id: str
+    submission: str | None
+
+
 class DetailChanges(BaseModel, frozen=True, allow_inf_nan=False):
     """What a submitter says about a judge, all of which is published. A field that is not set keeps its value."""
 
@@ -84,6 +91,8 @@ class Submission(BaseModel, frozen=True):
     scored: bool = False  # its scores are stored, and await publication
     released: bool = False  # the operator has overruled the screening
     removed: bool = False  # the operator has taken it down for good
+    removed_row: RemovedRow | None = None  # it was never submitted, and stands for this row
+    loss: Literal["open", "accepted"] | None = None  # its rows are gone; the operator accepts that with a repair
     revision: int = 1  # rises with each replacement
     withdrawn_revision: int = 0  # rows of this revision and earlier ones must leave the dataset
     version: int = 0  # rises with every change that must survive a lost disk
@@ -93,7 +102,8 @@ class Submission(BaseModel, frozen=True):
 
     def after(self, event: Event, **changes: object) -> "Submission":
         """The submission once `event` has happened. Raises RefusalError if its status does not allow the event."""
-        return self.model_copy(update={"fault": None, **changes, "status": next_status(self.status, event)})
+        status = next_status(self.status, event)
+        return self.model_copy(update={"fault": None, "loss": None, **changes, "status": status})
 
     @property
     def public_reason(self) -> str | None:

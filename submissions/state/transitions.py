@@ -9,7 +9,7 @@ WAITING: tuple[Status, ...] = ("queued", "running")
 UNFINISHED: tuple[Status, ...] = (*WAITING, "paused", "held")
 ANY_STATUS: tuple[Status, ...] = get_args(Status)
 
-WorkerEvent = Literal["started", "scored", "paused", "held", "failed", "published"]
+WorkerEvent = Literal["started", "scored", "paused", "held", "failed", "published", "lost", "found"]
 Event = WorkerEvent | Literal["retried", "cancelled", "replaced", "withdrawn", "released", "rejected", "removed"]
 
 
@@ -26,6 +26,8 @@ TRANSITIONS: dict[Event, Transition] = {
     "held": Transition(WAITING, "held"),
     "failed": Transition(WAITING, "failed"),
     "published": Transition(UNFINISHED, "published"),  # another board may have published what this one holds
+    "lost": Transition((*UNFINISHED, "published"), "failed"),  # its upload or its rows are gone
+    "found": Transition(("failed",), "published"),  # its rows have been restored
     # By the owner.
     "retried": Transition(("failed", "paused"), "queued"),
     "cancelled": Transition(WAITING, "paused"),

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from evaluator.core.scores import Scores
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
+from submissions.intake.rows import removal_of
+from submissions.state.submission import RemovedRow
 
 
 class Draft:
@@ -13,8 +15,15 @@ class Draft:
         self.entries = dict(base.entries)
         self.new_scores: dict[str, Scores] = {}  # by entry id, the score files to write
         self.changed_benchmarks: set[str] = set()
+        self.waiting_benchmarks: set[str] = set()  # writing one now would lose the rows that cannot be read
+        self.removed_rows: set[RemovedRow] = set()
+
+    def is_removed(self, entry: Entry) -> bool:
+        return removal_of(entry) in self.removed_rows
 
     def put(self, entry: Entry, scores: Scores | None = None) -> None:
+        if self.is_removed(entry):
+            return
         self.entries[entry.id] = entry
         self.changed_benchmarks.add(entry.benchmark)
         if scores:

@@ -9,13 +9,21 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from evaluator.core.disk import DISK_FULL, FREE_SOME_SPACE, is_disk_full
 from evaluator.core.errors import InputError
-from submissions.state.errors import UnavailableError
+from evaluator.core.names import counted, listed
+from submissions.dataset.store import Dataset
+from submissions.state.errors import DamagedError, UnavailableError
 from submissions.state.home import STANDBY, Home
 
 log = logging.getLogger(__name__)
 
 DEGRADED = "The dataset cannot be reached just now, so this table may be incomplete. Submissions are still accepted."
+NO_ROOM = f"{DISK_FULL} {FREE_SOME_SPACE} The board then goes on by itself."
+NO_ROOM_NOTICE = (
+    "The board's disk is full. Until there is room, submissions may be refused, and those in the queue wait."
+)
+DAMAGED = "Some of the board's results are being recomputed, so this table may be incomplete."
 MAX_BACKOFF_SECONDS = 256
 
 
@@ -28,6 +36,7 @@ class Health(BaseModel, frozen=True):
     last_pass: str | None  # ISO 8601
     queued: int
     queue_age_seconds: int
+    held: int  # submissions that wait for the operator
     importing: bool = False
     not_imported: tuple[str, ...] = ()  # released judges, or whole sources, each with its reason
 
@@ -35,6 +44,7 @@ class Health(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class _Failure:
     message: str
+    is_damage: bool  # so the Hub itself answers
     backoff: float = 1
     retry_at: float = 0
 
@@ -42,8 +52,9 @@ class _Failure:
 class JobMonitor:
     """Remembers the last failure of each job, until that job succeeds."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, dataset: Dataset) -> None:
         self._home = home
+        self._dataset = dataset
         self._failures: dict[str, _Failure] = {}
 
     def run(self, name: str, job: Callable[[], bool]) -> None:
@@ -57,24 +68,27 @@ class JobMonitor:
         except Exception as error:
             expected = isinstance(error, UnavailableError | InputError)
             message = str(error) if expected else f"The {name} job failed ({type(error).__name__}); see the log."
+            if is_disk_full(error):
+                expected, message = True, NO_ROOM
             if previous is None or previous.message != message:
                 log.warning("%s", message, exc_info=not expected)
             backoff = min(2 * previous.backoff, MAX_BACKOFF_SECONDS) if previous else 1
             retry_at = time.monotonic() + min(backoff, self._home.settings.interval)
-            self._failures[name] = _Failure(message, backoff, retry_at)
+            self._failures[name] = _Failure(message, isinstance(error, DamagedError), backoff, retry_at)
 
     def record_failure(self, name: str, error: UnavailableError) -> None:
         """For a failure before the job's first run, which goes ahead at once."""
-        self._failures[name] = _Failure(str(error))
+        self._failures[name] = _Failure(str(error), isinstance(error, DamagedError))
 
     @property
     def is_degraded(self) -> bool:
         return bool(self._failures)
 
     def health(self) -> Health:
-        messages = [failure.message for failure in self._failures.copy().values()]  # jobs change it meanwhile
-        problems = tuple(dict.fromkeys(messages))
-        hub: Literal["up", "down"] = "down" if problems else "up"
+        failures = self._failures.copy().values()  # jobs change it meanwhile
+        problems = (*dict.fromkeys(failure.message for failure in failures), *self._damage())
+        hub_answers = all(failure.is_damage or failure.message == NO_ROOM for failure in failures)
+        hub: Literal["up", "down"] = "up" if hub_answers else "down"
         status: Literal["ok", "degraded", "standby"] = "degraded" if problems else "ok"
         if self._home.standby:
             status = "standby"
@@ -88,10 +102,25 @@ class JobMonitor:
             last_pass=datetime.fromtimestamp(last_pass, UTC).isoformat(timespec="seconds") if last_pass else None,
             queued=backlog.size,
             queue_age_seconds=round(time.time() - backlog.oldest) if backlog.oldest else 0,
+            held=self._home.queue.count("held"),
         )
 
     def notices(self) -> tuple[str, ...]:
         """The health in a visitor's words."""
         if self._home.standby:
             return (STANDBY,)
-        return (DEGRADED,) if self.is_degraded else ()
+        if any(failure.message == NO_ROOM for failure in self._failures.copy().values()):
+            return (NO_ROOM_NOTICE,)
+        if self.is_degraded:
+            return (DEGRADED,)
+        stored = self._dataset.snapshot.stored
+        return (DAMAGED,) if any(stored[name].unread for name in self._home.tracks if name in stored) else ()
+
+    def _damage(self) -> list[str]:
+        snapshot, found = self._dataset.snapshot, []
+        readable = snapshot.loaded and not snapshot.manifest_lost
+        if readable and (paths := self._dataset.integrity.damaged_files(snapshot, self._home.tracks)):
+            found.append(f"Missing or damaged in the dataset: {listed(sorted(paths), len(paths), most=3)}.")
+        if lost := sum(submission.loss == "open" for submission in self._home.queue.lost()):
+            found.append(f"The dataset has lost the rows of {counted(lost, 'published submission')}.")
+        return [f"{problem} Restore from a backup, or run `judgeboard verify --repair`." for problem in found]

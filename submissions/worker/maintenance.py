@@ -1,17 +1,22 @@
-"""The changes to the dataset that need no new submission: withdrawals, baselines, placeholders and outdated results."""
+"""The changes to the dataset that need no new submission: withdrawals, baselines, placeholders, stale results."""
 
 import logging
 
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
+from evaluator.core.results import Result
 from evaluator.core.scores import Scores
 from submissions.dataset.entries import Entry
 from submissions.dataset.store import Dataset
+from submissions.state.errors import DamagedError
 from submissions.state.home import Home
 from submissions.worker import measuring
 from submissions.worker.draft import Draft
+from submissions.worker.recovery import recovered_rows
 
 log = logging.getLogger(__name__)
+
+NO_SCORES = "The benchmark or method has changed, and its scores cannot be read to measure it again."
 
 Updates = list[tuple[Entry, Scores | None]]  # scores come only with an entry whose score file must be written
 
@@ -23,26 +28,53 @@ class Maintenance:
         self._placeholders = {name: measuring.placeholder_entries(track) for name, track in home.tracks.items()}
         # By benchmark and checksum. Kept until they land, so that a failed commit measures nothing twice.
         self._updates: dict[tuple[str, str], Updates] = {}
+        self._recovered: dict[tuple[str, str], list[Entry]] = {}
 
     def apply(self, draft: Draft) -> None:
+        for track in self._home.tracks.values():
+            self._mend(draft, track)
         self._drop_withdrawn(draft)
         for track in self._home.tracks.values():
-            self._update_results(draft, track)
-            self._update_placeholders(draft, track.name)
+            if track.name not in draft.waiting_benchmarks:
+                self._update_results(draft, track)
+                self._update_placeholders(draft, track.name)
+        draft.changed_benchmarks -= draft.waiting_benchmarks
 
     def clear_cache(self) -> None:
         self._updates.clear()
+        self._recovered.clear()
+
+    def _mend(self, draft: Draft, track: Track) -> None:
+        """Has a benchmark written again if its files are damaged, or of an earlier format."""
+        stored = draft.base.stored.get(track.name)
+        if stored is None:
+            return
+        if stored.listing.is_format_1 or self._dataset.integrity.damaged_results(draft.base, track.name):
+            draft.changed_benchmarks.add(track.name)
+        if not stored.unread:
+            return
+        key = (track.name, stored.leaderboard.checksum)
+        if key not in self._recovered:
+            try:
+                self._recovered[key] = recovered_rows(self._home, self._dataset, draft.base, track)
+            except InputError as error:
+                log.warning("The damaged results of %s cannot be measured again yet: %s", track.name, error)
+                draft.waiting_benchmarks.add(track.name)
+                return
+        for entry in self._recovered[key]:
+            draft.put(entry)
+        if len(self._recovered[key]) < len(stored.unread):  # a baseline may be among the lost, so all are made anew
+            draft.drop(lambda entry: entry.benchmark == track.name and entry.origin == "baseline")
 
     def _drop_withdrawn(self, draft: Draft) -> None:
-        withdrawn_revisions = {
-            submission.id: submission.withdrawn_revision
-            for submission in self._home.queue.ever_withdrawn()
-            if self._home.is_durable(submission)
-        }
+        withdrawn = list(filter(self._home.is_durable, self._home.queue.ever_withdrawn()))
+        withdrawn_revisions = {submission.id: submission.withdrawn_revision for submission in withdrawn}
+        draft.removed_rows = {submission.removed_row for submission in withdrawn if submission.removed_row}
 
         def is_withdrawn(entry: Entry) -> bool:
             last_withdrawn = withdrawn_revisions.get(entry.submission or "", 0)
-            return entry.benchmark in self._home.tracks and 0 < entry.revision <= last_withdrawn
+            unwanted = 0 < entry.revision <= last_withdrawn or draft.is_removed(entry)
+            return unwanted and entry.benchmark in self._home.tracks
 
         draft.drop(is_withdrawn)
 
@@ -69,17 +101,25 @@ class Maintenance:
         if track.benchmark.needs_download:
             return []
         outdated = [entry for entry in entries if entry.scores_path and _is_outdated(track, entry)]
-        updates: Updates = [
-            (measuring.measure_again(track, entry, self._dataset.scores), None)
-            for entry in outdated
-            if entry.origin != "baseline"
-        ]
-        has_baselines = any(entry.origin == "baseline" and not entry.shipped for entry in entries)
-        if not has_baselines or any(entry.origin == "baseline" for entry in outdated):
+        measured = (self._measure_again(track, entry) for entry in outdated if entry.origin != "baseline")
+        updates: Updates = [(entry, None) for entry in measured if entry]
+        baselines = [entry for entry in entries if entry.origin == "baseline" and not entry.shipped]
+        damaged = self._dataset.integrity.damaged_scores(self._dataset.snapshot)
+        if not baselines or any(entry.scores_path in damaged or _is_outdated(track, entry) for entry in baselines):
             updates += [
                 (measuring.measured(track, scores, "baseline"), scores) for scores in track.measurer.baselines()
             ]
         return updates
+
+    def _measure_again(self, track: Track, entry: Entry) -> Entry | None:
+        """Without its scores a row gives up its figures, and stays outdated. None if it has done so already."""
+        try:
+            return measuring.measure_again(track, entry, self._dataset.scores)
+        except DamagedError:
+            if entry.reason == NO_SCORES:
+                return None
+            blank = Result(judge=entry.judge, reason=NO_SCORES, figures=dict.fromkeys(track.benchmark.figures))
+            return Entry.of(blank, **entry.provenance)
 
     def _update_placeholders(self, draft: Draft, benchmark: str) -> None:
         wanted = {entry.id: entry for entry in self._placeholders[benchmark]}

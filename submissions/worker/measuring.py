@@ -25,19 +25,20 @@ def measured(track: Track, scores: Scores, origin: Origin, *, diagnose: bool = T
     return Entry.of(result, track.name, origin, sketch=sketch(scores.values), **facts)
 
 
-def measure_submitted(track: Track, submission: Submission, scores: Scores, *, diagnose: bool = True) -> Entry:
-    return measured(
-        track,
-        scores,
-        submission.origin,
-        diagnose=diagnose,
-        submission=submission.id,
-        revision=submission.revision,
-        submitter=submission.owner,
-        date=datetime.fromtimestamp(submission.accepted[-1], UTC).date().isoformat(),
-        example=submission.origin == "uploaded" and scores.digest == track.files.example().digest,
+def facts_of(submission: Submission) -> dict[str, Any]:
+    """What a submission's rows say of it."""
+    return {
+        "submission": submission.id,
+        "revision": submission.revision,
+        "submitter": submission.owner,
+        "date": datetime.fromtimestamp(submission.accepted[-1], UTC).date().isoformat(),
         **submission.details.model_dump(include={"link", "licence", "note"}),
-    )
+    }
+
+
+def measure_submitted(track: Track, submission: Submission, scores: Scores, *, diagnose: bool = True) -> Entry:
+    example = submission.origin == "uploaded" and scores.digest == track.files.example().digest
+    return measured(track, scores, submission.origin, diagnose=diagnose, example=example, **facts_of(submission))
 
 
 def measure_packed(

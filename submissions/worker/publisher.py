@@ -8,18 +8,19 @@ import math
 import time
 from functools import partial
 
+from evaluator.core.disk import is_disk_full
 from evaluator.core.errors import DownloadError, InputError
 from evaluator.core.names import quoted
 from evaluator.core.scores import Scores
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Snapshot
 from submissions.dataset.repo import retry_on_conflict
-from submissions.dataset.storage import Storage
+from submissions.dataset.storage import Storage, stored_upload
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
 from submissions.state.submission import Submission
 from submissions.state.transitions import UNFINISHED, WAITING
-from submissions.worker import measuring, screening
+from submissions.worker import losses, measuring, screening
 from submissions.worker.draft import Draft
 from submissions.worker.maintenance import Maintenance
 
@@ -30,6 +31,10 @@ BATCH_SECONDS = 10
 MAX_CRASHES = 3
 
 Rows = list[tuple[Entry, Scores]]
+
+
+class _UploadLostError(Exception):
+    """Neither the home folder nor the backup has a submission's scores."""
 
 
 class Publisher:
@@ -65,12 +70,15 @@ class Publisher:
 
     def _pass(self) -> bool:
         draft = Draft(self._dataset.refresh())
+        losses.reconcile(self._queue, draft.base)
         self.mark_published(draft.base)
         self._maintenance.apply(draft)
         deadline = time.monotonic() + BATCH_SECONDS
         for submission in self._queue.with_status(*WAITING):
             if len(draft.new_scores) >= FILES_PER_COMMIT or (draft.new_scores and time.monotonic() > deadline):
                 break
+            if draft.waiting_benchmarks.intersection(submission.benchmarks):
+                continue
             # A row may go public only once its ownership is safe.
             if submission.scored and self._home.serves(submission) and self._home.is_durable(submission):
                 self._add(draft, submission)
@@ -104,14 +112,20 @@ class Publisher:
             log.warning("Submission %s waits. %s", submission.id, error)
             return
         try:
-            rows = self._measure(submission)
+            rows = [(entry, scores) for entry, scores in self._measure(submission) if not draft.is_removed(entry)]
+            if not rows:
+                raise InputError("The operator has removed each of its rows.")
             _check_names_free(draft, submission, rows)
             doubts = self._screen(draft, submission, rows)
         except UnavailableError:
             raise
+        except _UploadLostError:
+            self._queue.change(submission, losses.without_upload(submission))
         except InputError as error:
             self._queue.advance(submission, "failed", reason=" ".join(error.problems[:3]))
         except Exception as error:
+            if is_disk_full(error):  # no fault of the submission's, which waits for room
+                raise
             log.exception("Measuring submission %s failed", submission.id)
             cure = "Retry it, and tell the operator if it fails again."
             self._queue.advance(submission, "failed", reason=f"The evaluator failed ({type(error).__name__}). {cure}")
@@ -143,34 +157,31 @@ class Publisher:
         key = (submission.id, submission.version)
         if key in self._measured:
             return self._measured[key]
-        uploads = {name: self._read_upload(path) for name, path in submission.uploads.items()}
+        uploads = {}
+        for name, path in submission.uploads.items():
+            if (stored := stored_upload(self._home, self._storage, path)) is None:
+                raise _UploadLostError
+            uploads[name] = stored
         # Counted on disk first, so that one which kills the process cannot do so for ever.
         crashes = self._queue.local(submission.id).attempts
         if crashes >= MAX_CRASHES:
             raise InputError(
                 "The board stopped three times while measuring it. Retry it, or send fewer judges at a time."
             )
-        self._queue.set_local(submission.id, attempts=crashes + 1)
-        self._queue.advance(submission, "started", derived=True)
+        with self._queue.transaction():
+            self._queue.set_local(submission.id, attempts=crashes + 1)
+            self._queue.advance(submission, "started", derived=True)
         rows = []
         for name, packed in uploads.items():
             job = partial(measuring.measure_packed, self._home.tracks[name], submission, packed)
             try:
                 rows += self._home.processes.measure(job, len(submission.claims) or self._home.settings.max_judges)
-            except UnavailableError:  # the board is stopping, which is no crash
+            except (UnavailableError, OSError):  # the board is stopping or has no room, which is no crash
                 self._queue.set_local(submission.id, attempts=crashes)
                 raise
         self._measured[key] = rows
         self._queue.set_local(submission.id, attempts=0)
         return rows
-
-    def _read_upload(self, path: str) -> bytes:
-        try:
-            return (self._home.path / path).read_bytes()
-        except FileNotFoundError:
-            if packed := self._storage.read_upload(path):
-                return packed
-            raise InputError("Its stored scores are gone. Replace the submission with its file.") from None
 
 
 def _check_names_free(draft: Draft, submission: Submission, rows: Rows) -> None:

@@ -29,7 +29,7 @@ class Worker:
         self._storage = storage
         self._runs = Runs(home, storage)
         self._publisher = Publisher(home, storage)
-        self.monitor = JobMonitor(home)
+        self.monitor = JobMonitor(home, storage.dataset)
         self.closing = threading.Event()
         self._seen_changes: int | None = None  # the queue's change count when a pass last found nothing to do
         self._next_pass_at = -math.inf

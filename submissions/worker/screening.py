@@ -1,7 +1,6 @@
 """Holds doubtful entries for the operator. The gold is public, so this can raise doubt but never prove honesty."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from evaluator.ranking.figures import in_words
 from evaluator.sources.catalog import public_benchmark
 from evaluator.stats import likeness
 from submissions.dataset.entries import Entry
+from submissions.state.errors import DamagedError
 from submissions.state.home import Home
 
 COPY_CORRELATION = 0.99
@@ -44,12 +44,17 @@ def doubts(
     if home.queue.facts().single_user:  # every submitted row is this person's own
         others = [other for other in others if other.origin == "imported"]
     for rival in _likely_originals(entry, list(others)):
-        with suppress(InputError):  # a shipped row's scores may be out of reach
+        original = quoted(rival.judge.label)
+        try:
             rho = likeness.spearman(scores.values, scores_of(rival).values)
-            if rho > COPY_CORRELATION:
-                original = quoted(rival.judge.label)
-                found.append(f"{who} has a Spearman correlation of {rho:.4f} with {original}, like a copy.")
-                break
+        except InputError:  # a shipped row's scores may be out of reach
+            continue
+        except DamagedError:
+            found.append(f"{who} resembles {original}, whose scores cannot be read to rule out a copy.")
+            break
+        if rho > COPY_CORRELATION:
+            found.append(f"{who} has a Spearman correlation of {rho:.4f} with {original}, like a copy.")
+            break
     return found
 
 

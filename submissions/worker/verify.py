@@ -1,50 +1,94 @@
-"""Recomputes every published result from the published scores."""
+"""Recomputes every published result from the published scores, and finds what is missing or damaged."""
 
 import math
 import tempfile
 from collections.abc import Iterator
-from typing import Protocol
 
 import numpy as np
 
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
+from evaluator.core.names import counted
 from evaluator.core.results import with_standings
 from submissions.dataset.entries import Entry
-from submissions.dataset.layout import Leaderboard
-from submissions.dataset.store import Dataset
-from submissions.state.errors import UnavailableError
+from submissions.dataset.layout import Leaderboard, Snapshot
+from submissions.dataset.manifest import CARD
+from submissions.intake.rows import unknown_submissions
+from submissions.state.errors import DamagedError, UnavailableError
 from submissions.state.home import Home
+from submissions.worker import inspection, losses
+from submissions.worker.inspection import Inspected, label_of
 from submissions.worker.measuring import measure_again
 
 TOLERANCE = 1e-6
+NO_SCORES = "Restore the file, have its owner replace the submission, or run `judgeboard moderate remove {id}`."
+
+Checks = Iterator[tuple[str, list[str]]]
 
 
-class Verifiable(Protocol):
-    """The parts of a board that `verify` reads."""
+def verify(board: Inspected) -> Checks:
+    """Each thing checked, with its differences. It changes nothing."""
+    try:
+        board.storage.pull()
+        knows_the_queue = True
+    except DamagedError as error:
+        yield "the private repo", [str(error)]
+        knows_the_queue = False
+    try:
+        with board.home.lock("publish"):  # so that the queue is not ahead of the snapshot
+            snapshot = board.dataset.refresh(afresh=True)
+            lost = losses.lost_submissions(board.home.queue, snapshot)
+    except DamagedError as error:
+        yield "the dataset", [str(error)]
+        return
+    for submission in (*lost, *(each for each in board.home.queue.lost() if each.loss == "open")):
+        yield label_of(submission), ["It was published, but the dataset lacks rows of it."]
+    if knows_the_queue:
+        yield from _private_state(board, snapshot)
+    board.dataset.check_tables()
+    for name in snapshot.stored:
+        yield from _benchmark(board, snapshot, name)
 
-    home: Home
-    dataset: Dataset
+
+def _private_state(board: Inspected, snapshot: Snapshot) -> Checks:
+    """Only what is wrong."""
+    home = board.home
+    unknown = unknown_submissions(home.queue, snapshot.entries)
+    for submission_id, rows in unknown.items():
+        yield f"submission {submission_id}", [f"The database has no record of it, though {rows[0].id} is its row."]
+    for submission in inspection.without_uploads(board):
+        yield label_of(submission), ["Its stored scores are gone or damaged."]
+    for folder in inspection.ownerless_folders(home):
+        if folder.name not in unknown:
+            yield str(folder.relative_to(home.path)), ["The database has no record of its submission."]
+    for file in inspection.damaged_runs(home):
+        yield str(file.relative_to(home.path)), ["The run file is damaged."]
 
 
-def verify(board: Verifiable) -> Iterator[tuple[str, list[str]]]:
-    """Each thing checked, with its differences."""
-    for name, leaderboard in board.dataset.refresh().leaderboards.items():
-        measured = [entry for entry in leaderboard.entries if entry.scores_path]
-        track = board.home.tracks.get(name)
-        problem = _why_unusable(track) if measured else None
-        if problem:
-            yield name, [problem]
-            continue
-        for entry in measured:
-            assert track is not None
-            try:
-                differences = _differences(entry, measure_again(track, entry, board.dataset.scores))
-            except (UnavailableError, OSError, ValueError, KeyError, TypeError) as error:
-                differences = [f"its scores cannot be read ({error})"]
-            yield f"{name}: {entry.judge.label}", differences
-        if leaderboard.entries:
-            yield f"{name}: ranks and table", _table_differences(board.home, leaderboard)
+def _benchmark(board: Inspected, snapshot: Snapshot, name: str) -> Checks:
+    stored, track = snapshot.stored[name], board.home.tracks.get(name)
+    damaged = board.dataset.integrity.damaged_results(snapshot, name)
+    if damaged:
+        unread = [f"{counted(len(stored.unread), 'row')} cannot be shown."] if stored.unread else []
+        yield f"{name}: files", [*(f"{path} is missing or damaged." for path in damaged), *unread]
+    measured = [entry for entry in stored.leaderboard.entries if entry.scores_path]
+    if (measured or damaged) and (problem := _why_unusable(track)):
+        yield name, [problem]
+        return
+    for entry in measured:
+        assert track is not None
+        yield f"{name}: {entry.judge.label}", _row_differences(board, track, entry)
+    if stored.leaderboard.entries and not stored.unread and CARD not in damaged:
+        yield f"{name}: ranks and table", _table_differences(board.home, stored.leaderboard)
+
+
+def _row_differences(board: Inspected, track: Track, entry: Entry) -> list[str]:
+    try:
+        return _differences(entry, measure_again(track, entry, board.dataset.scores))
+    except DamagedError:
+        return [f"its scores, {entry.scores_path}, are missing or damaged. {NO_SCORES.format(id=entry.id)}"]
+    except UnavailableError as error:
+        return [f"its scores cannot be read ({error})"]
 
 
 def _why_unusable(track: Track | None) -> str | None:

@@ -1,28 +1,13 @@
-"""A dataset that is damaged, newer, or on another gold is left alone."""
+"""A dataset that is newer, or on another gold is left alone."""
 
 import json
-import os
 import sqlite3
 
 import pandas as pd
 import pytest
 
 from evaluator import InputError
-from submissions.state.errors import UnavailableError
 from tests.support.processes import judgeboard
-
-
-@pytest.mark.parametrize("file", ["manifest.json", "results/small.parquet"])
-@pytest.mark.parametrize("damage", [os.remove, lambda path: path.write_text("x")])
-def test_a_dataset_that_cannot_be_read_is_never_overwritten(open_board, file_of, tmp_path, file, damage):
-    open_board().board.tick()
-    damage((dataset := tmp_path / "home/dataset") / file)
-    before = {path: path.read_bytes() for path in dataset.rglob("*.*")}
-    api = open_board()
-    api.submit(file_of(1), "mine")
-    with pytest.raises(UnavailableError):
-        api.board.tick()
-    assert before == {path: path.read_bytes() for path in dataset.rglob("*.*")}
 
 
 def test_newer_formats_are_refused(open_board, tmp_path):

@@ -1,0 +1,84 @@
+"""A leaderboard into the dataset's files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from evaluator.benchmarks.track import Systems
+from submissions.dataset.entries import Entry
+from submissions.dataset.layout import Leaderboard, Stored
+from submissions.dataset.manifest import IndexRow, Listing, Summary, checksum_of
+from submissions.dataset.packs import Pack, to_merge, write_pack
+
+
+def unchanged_packs(earlier: Stored, entries: Sequence[Entry]) -> list[Pack]:
+    """The packs from which no row is removed or replaced."""
+    before = {entry.id: entry for entry in earlier.leaderboard.entries}
+    unchanged = {entry.id for entry in entries if before.get(entry.id) is entry}
+    return [pack for pack in earlier.packs if pack.ids <= unchanged]
+
+
+def write_leaderboard(
+    leaderboard: Leaderboard, systems: Systems | None, packs: Sequence[Pack], checksums: dict[str, str]
+) -> tuple[Stored, dict[str, bytes]]:
+    """Gives the files to upload. `packs` may stay as they are, and `checksums` are of the files that are there."""
+    name = leaderboard.benchmark
+    kept, files = _write_rows(leaderboard, systems, packs)
+    files[f"leaderboard/{name}.parquet"] = _parquet(leaderboard.frame())
+    files[f"comparisons/{name}.json"] = leaderboard.comparisons.model_dump_json().encode()
+    if systems:
+        files[f"gold/{name}.parquet"] = _parquet(systems.gold_table())
+    listed = {path: checksums[path] for pack in kept for path in (pack.path, pack.systems_path) if path in checksums}
+    listed |= {path: checksum_of(content) for path, content in files.items()}
+    listing = Listing(
+        signature=leaderboard.signature,
+        metrics=leaderboard.metrics,
+        judges=len(leaderboard.entries),
+        checksum=checksum_of(" ".join([leaderboard.signature, *sorted(listed.values())]).encode()),
+        builtin=leaderboard.builtin,
+        files=listed,
+    )
+    rows = {entry.id: _index_row(entry) for entry in leaderboard.entries}
+    summary = Summary(checksum=listing.checksum, rows=rows, comparisons=leaderboard.comparisons)
+    stored = Stored(replace(leaderboard, checksum=listing.checksum), listing, summary, tuple(kept))
+    return stored, {path: content for path, content in files.items() if checksums.get(path) != listed[path]}
+
+
+def _write_rows(
+    leaderboard: Leaderboard, systems: Systems | None, packs: Sequence[Pack]
+) -> tuple[list[Pack], dict[str, bytes]]:
+    """Puts the rows that `packs` lack in one more. Gives all the packs, and the new one's files."""
+    rows = _rows_outside(packs, leaderboard)
+    if packs and not rows:
+        return list(packs), {}
+    content = write_pack(rows, leaderboard.metrics)
+    if merged := to_merge(packs, len(content)):
+        packs = [pack for pack in packs if pack not in merged]
+        rows = _rows_outside(packs, leaderboard)
+        content = write_pack(rows, leaderboard.metrics)
+    path = f"results/{leaderboard.benchmark}/{checksum_of(content)}.parquet"
+    pack = Pack(path, len(content), frozenset(entry.id for entry in rows))
+    files = {path: content}
+    if systems and (table := _system_scores(systems, rows)) is not None:
+        files[pack.systems_path] = _parquet(table)
+    return [*packs, pack], files
+
+
+def _rows_outside(packs: Sequence[Pack], leaderboard: Leaderboard) -> list[Entry]:
+    return [entry for entry in leaderboard.entries if not any(entry.id in pack.ids for pack in packs)]
+
+
+def _system_scores(systems: Systems, entries: Sequence[Entry]) -> pd.DataFrame | None:
+    tables = {entry.id: table for entry in entries if (table := systems.system_table(entry)) is not None}
+    if not tables:
+        return None
+    return pd.concat(tables, names=["judge_id"]).reset_index(level="judge_id")
+
+
+def _index_row(entry: Entry) -> IndexRow:
+    return IndexRow(standings=entry.standings, provenance=entry.provenance if entry.scores_path else None)
+
+
+def _parquet(table: pd.DataFrame) -> bytes:
+    return table.to_parquet(index=False, compression="zstd")

@@ -1,0 +1,91 @@
+"""From a row of the board back to a submission, so that the operator can remove any row."""
+
+import hashlib
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from evaluator.core.names import MAX_NAME_LENGTH
+from submissions.dataset.entries import Entry
+from submissions.intake.prepare import claims_of
+from submissions.state.queue import Queue
+from submissions.state.submission import Details, RemovedRow, Submission
+
+Rows = Mapping[str, Entry]  # by judge id
+
+
+def unknown_submissions(queue: Queue, rows: Rows) -> dict[str, list[Entry]]:
+    """By id, the submissions that rows name and the queue has lost, each with its rows."""
+    known = {submission.id for submission in queue.newest()}
+    unknown: dict[str, list[Entry]] = {}
+    for row in rows.values():
+        if row.submission and row.submission not in known:
+            unknown.setdefault(row.submission, []).append(row)
+    return unknown
+
+
+def adopt(queue: Queue, submission_id: str, rows: Sequence[Entry]) -> Submission:
+    """Stores what its rows say of a submission. No token owns it, and the real record outranks it in a merge."""
+    first, judge = rows[0], rows[0].judge
+    claims = tuple(claim for row in rows if row.origin != "imported" for claim in claims_of(row.benchmark, [row.judge]))
+    submission = Submission(
+        id=submission_id,
+        origin=first.origin,
+        benchmarks=tuple(dict.fromkeys(row.benchmark for row in rows)),
+        details=Details(
+            name=judge.name[:MAX_NAME_LENGTH],
+            size=judge.size,
+            open_weights=judge.open_weights,
+            link=first.link,
+            licence=first.licence,
+            note=first.note,
+        ),
+        owner=first.submitter,
+        accepted=(datetime.fromisoformat(first.date).replace(tzinfo=UTC).timestamp() if first.date else time.time(),),
+        status="published",
+        scored=True,
+        revision=first.revision,
+        claims=claims,
+        published_claims=claims,
+    )
+    return queue.save(submission)
+
+
+def to_remove(queue: Queue, rows: Rows, wanted: str) -> list[Submission]:
+    """What to mark as removed, for a judge's id or a submission's. Empty if no row has to do with it."""
+    row = rows.get(wanted)
+    if row is None:
+        submission = _submission(queue, rows, wanted)
+        return [submission] if submission else []
+    gone = queue.removed_rows() | {removal_of(row)}
+    is_last = all(removal_of(each) in gone for each in rows.values() if each.submission == row.submission)
+    submission = _submission(queue, rows, row.submission) if row.submission and is_last else None
+    if submission is None:
+        return [_stand_in(queue, row)]
+    # Without a stand-in, an imported row would come back as the one that the package ships.
+    return [_stand_in(queue, row), submission] if row.origin == "imported" else [submission]
+
+
+def removal_of(row: Entry) -> RemovedRow:
+    """A submitted name is free for others afterwards. Any other row stays away, whatever brings it."""
+    return RemovedRow(row.id, row.submission if row.origin in ("run", "uploaded") else None)
+
+
+def _submission(queue: Queue, rows: Rows, submission_id: str) -> Submission | None:
+    if own := [row for row in rows.values() if row.submission == submission_id]:
+        return queue.get(submission_id) or adopt(queue, submission_id, own)
+    return None
+
+
+def _stand_in(queue: Queue, row: Entry) -> Submission:
+    """A submission that stands for one row, so that its removal is listed and backed up like any other."""
+    removal = removal_of(row)
+    stand_in_id = hashlib.sha256(f"{removal.id} {removal.submission}".encode()).hexdigest()[:12]
+    return queue.get(stand_in_id) or Submission(
+        id=stand_in_id,
+        origin=row.origin,
+        benchmarks=(row.benchmark,),
+        details=Details(name=row.judge.label[:MAX_NAME_LENGTH]),
+        accepted=(time.time(),),
+        removed_row=removal,
+    )
