@@ -36,7 +36,7 @@ def reason_of(error: Exception) -> str:
     if is_disk_full(error):
         return DISK_FULL
     if isinstance(error, InputError):
-        return " ".join(error.problems[:3])
+        return error.problems[0]
     log.warning("The importer met %r", error)
     return f"The importer did not expect what it read ({type(error).__name__}); see the log."
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from evaluator.benchmarks.track import Track
-from evaluator.core.files import write_durably
 from evaluator.core.scores import Scores
 from submissions.intake.access import Actor
 from submissions.intake.idempotency import RequestId
@@ -29,15 +28,14 @@ def accept(home: Home, actor: Actor, request: RequestId, propose: Callable[[], P
     if repeated := request.earlier_submission(home):
         return _receipt(home, actor, request, repeated)
     proposal = propose()
-    with home.queue.transaction():
+    with home.storing_uploads() as store:
         if repeated := request.earlier_submission(home):  # it came in while this one was being checked
             return _receipt(home, actor, request, repeated)
         stored = request.to_store()
         submission = proposal.as_submission(home, actor).model_copy(update={"request": stored, "notes": proposal.notes})
         if not proposal.replaces:
             submission = submission.model_copy(update={"token_hash": hash_token(request.token(stored))})
-        for name, path in submission.uploads.items():
-            write_durably(home.path / path, proposal.uploads[name].packed)
+        store(submission, {name: upload.packed for name, upload in proposal.uploads.items()})
         submission = home.queue.save(submission, requested=True)
         home.queue.set_local(submission.id, attempts=0, not_before=0, progress=None, trial=None)
         home.store_key(submission.id, proposal.key)
@@ -62,11 +60,11 @@ def accept_release(
     """The authors' released scores go through the queue like any others, but no token owns them."""
     packed = track.files.pack(judges)
     details = Details(name=title)
-    with home.queue.transaction():
+    with home.storing_uploads() as store:
         earlier = home.queue.get(submission_id)
         submission = Submission(
             id=submission_id, origin="imported", benchmarks=(track.name,), details=details, scored=True, notes=notes
         )
         submission = next_revision(earlier, submission)
-        write_durably(home.path / submission.uploads[track.name], packed)
+        store(submission, {track.name: packed})
         home.queue.save(submission, requested=True)

@@ -4,6 +4,8 @@ import base64
 import hashlib
 import secrets
 import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -92,12 +94,31 @@ class Home:
         """Whether the last thing asked of a submission is stored as safely as the dataset is."""
         return self.reached_hub(submission) is not False
 
+    @contextmanager
+    def storing_uploads(self) -> Iterator[Callable[[Submission, Mapping[str, bytes]], None]]:
+        """A transaction, with a function that stores a submission's scores by benchmark. A failure leaves no file."""
+        stored = []
+
+        def store(submission: Submission, packed: Mapping[str, bytes]) -> None:
+            stored.append(submission.id)
+            for name, path in submission.uploads.items():
+                write_durably(self.path / path, packed[name])
+
+        try:
+            with self.queue.transaction():
+                yield store
+        except Exception:
+            for submission_id in stored:
+                self.delete_unused_files(submission_id)
+            raise
+
     def delete_unused_files(self, submission_id: str) -> None:
         with self.queue.transaction():  # so that a replacement cannot arrive in between
             submission = self.queue.get(submission_id)
+            uploads = self.path / "uploads" / submission_id
             if submission is None:
+                shutil.rmtree(uploads, ignore_errors=True)
                 return
-            uploads = self.path / "uploads" / submission.id
             needed = {self.path / path for path in submission.uploads.values()}
             for file in set(uploads.glob("*")) - needed:
                 file.unlink()

@@ -6,8 +6,8 @@ import time
 
 from filelock import Timeout
 
+from evaluator.core.disk import DISK_FULL, is_disk_full
 from evaluator.core.errors import DownloadError, InputError, UnreachableError
-from evaluator.core.files import write_durably
 from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
@@ -18,12 +18,13 @@ from submissions.intake.uploads import describe_all
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
 from submissions.state.submission import Submission
-from submissions.state.transitions import WAITING
+from submissions.state.transitions import WAITING, WorkerEvent
 
 log = logging.getLogger(__name__)
 
 MAX_TRIES = 10
 UNREACHABLE = "The endpoint, or the data for its run, cannot be reached."
+NO_ROOM = f"The board cannot store this run's calls. {DISK_FULL}"
 KEY_LOST = "The board lost this run's key in a restart. Its calls are kept: give the key again to resume."
 
 
@@ -36,6 +37,7 @@ class Runs:
         self._storage = storage
         self._threads: dict[str, threading.Thread] = {}
         self._closing = threading.Event()
+        self._no_room_until = 0.0
 
     def active(self) -> bool:
         return any(thread.is_alive() for thread in list(self._threads.values()))
@@ -50,7 +52,7 @@ class Runs:
     def start_due(self) -> None:
         """Starts the runs that are waiting, as far as there are free slots."""
         self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
-        if self._closing.is_set() or self._home.standby:
+        if self._closing.is_set() or self._home.standby or time.monotonic() < self._no_room_until:
             return
         waiting = [each for each in self._queue.with_status(*WAITING) if each.wants_calls and self._home.serves(each)]
         for submission in waiting:
@@ -97,38 +99,46 @@ class Runs:
                 self._queue.truncate_log()
         except Timeout:
             log.debug("Another process is running %s", submission_id)
+        except Exception as error:
+            if not is_disk_full(error):
+                raise
+            self._no_room_until = time.monotonic() + self._home.settings.interval  # the queue could not record a wait
 
     def _run(self, submission: Submission, key: str) -> None:
         try:
             self._queue.advance(submission, "started", derived=True)
             packed = {name: self._run_benchmark(submission, key, name, stem) for name, stem in submission.runs.items()}
-            with self._queue.transaction():
+            with self._home.storing_uploads() as store:
                 if done := self._queue.advance(submission, "scored", scored=True):
                     self._queue.set_local(submission.id, attempts=0)
-                    for name, path in done.uploads.items():
-                        write_durably(self._home.path / path, packed[name])
-        except RunStoppedError as stop:
-            if not self._interrupted(submission):
-                self._queue.advance(
-                    submission, "failed" if stop.failed else "paused", reason=str(stop), fault=stop.fault
-                )
-        except (UnreachableError, UnavailableError) as error:  # its host, its texts or its saved cells
-            tries = self._queue.local(submission.id).attempts + 1
-            self._queue.set_local(
-                submission.id,
-                attempts=tries,
-                progress=f"Waiting. {error if isinstance(error, DownloadError) else UNREACHABLE}",
-                not_before=time.time() + tries * self._home.settings.interval,
-            )
-            if tries >= MAX_TRIES:
-                self._queue.advance(submission, "paused", reason=str(error), fault=UNREACHABLE)
-        except InputError as error:
-            self._queue.advance(submission, "failed", reason=" ".join(error.problems))
+                    store(done, packed)
         except Exception as error:
+            self._record_stop(submission, error)
+
+    def _record_stop(self, submission: Submission, error: Exception) -> None:
+        if is_disk_full(error):
+            self._try_later(submission, progress=NO_ROOM, reason=NO_ROOM, fault=NO_ROOM)
+        elif isinstance(error, RunStoppedError):
+            if not self._interrupted(submission):
+                event: WorkerEvent = "failed" if error.failed else "paused"
+                self._queue.advance(submission, event, reason=str(error), fault=error.fault)
+        elif isinstance(error, UnreachableError | UnavailableError):  # its host, its texts or its saved cells
+            progress = str(error) if isinstance(error, DownloadError) else UNREACHABLE
+            self._try_later(submission, progress=progress, reason=str(error), fault=UNREACHABLE)
+        elif isinstance(error, InputError):
+            self._queue.advance(submission, "failed", reason=" ".join(error.problems))
+        else:
             log.error("Run %s failed: %s", submission.id, type(error).__name__)  # no traceback: it could hold the key
             self._queue.advance(
                 submission, "failed", reason=f"The run failed ({type(error).__name__}). Retry to resume it."
             )
+
+    def _try_later(self, submission: Submission, *, progress: str, reason: str, fault: str) -> None:
+        tries = self._queue.local(submission.id).attempts + 1
+        not_before = time.time() + tries * self._home.settings.interval
+        self._queue.set_local(submission.id, attempts=tries, progress=f"Waiting. {progress}", not_before=not_before)
+        if tries >= MAX_TRIES:
+            self._queue.advance(submission, "paused", reason=reason, fault=fault)
 
     def _run_benchmark(self, submission: Submission, key: str, benchmark: str, stem: str) -> bytes:
         """Makes the calls that the run file lacks, and returns the packed scores."""

@@ -13,7 +13,7 @@ import pytest
 def api(open_board, file_of):
     api = open_board(max_upload_mb=0.05)
     api.submit(file_of(1), "=HYPERLINK(1)", size=70, open_weights=True, licence="@SUM(1)", realization="reward")
-    api.submit(file_of(2), "<b>small</b> & fast", size=7, open_weights=False)
+    api.submit(file_of(2), "<b>small</b> & fast\uffff", size=7, open_weights=False)
     api.board.tick()
     return api
 
@@ -69,7 +69,7 @@ def test_text_stays_text_in_csv_badge_and_card(api):
         assert "'=HYPERLINK(1)" in cells
         assert not any(cell.startswith(("=", "@")) for cell in cells)
     badge = ElementTree.fromstring(api.http.get(f"/v1/judges/{markup}/badge.svg").text)
-    assert badge[0].text.startswith("<b>small</b> & fast: tau")
+    assert badge[0].text.startswith("<b>small</b> & fast\N{REPLACEMENT CHARACTER}: tau")
     assert badge[0].text.endswith("self-reported")
     assert "fast" not in (api.board.home.path / "dataset/README.md").read_text()
 
