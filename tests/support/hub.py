@@ -74,6 +74,7 @@ class Hub:
 
     def reset(self):
         self.repos, self.requests, self.commits, self._blobs = {}, [], [], {}
+        self.received = 0  # bytes, in the requests' bodies
         self.before = self.after = lambda method, path: None
 
     def add(self, repo_id, files, *, revision=None, private=False):
@@ -86,6 +87,7 @@ class Hub:
 
     def _answer(self, method, path, headers, body):
         self.requests.append((method, path))
+        self.received += len(body)
         if not (fault := self.before(method, path)):
             with self._lock:
                 answer = self._route(method, path, headers, body)
