@@ -49,7 +49,7 @@ def test_the_sites_routes_are_no_way_round_sign_in_quotas_or_ownership(open_spac
     assert site.http.post("/gradio_api/upload", files={"files": b"someone's scores"}).status_code == 404
     for path in (site.home / "board.sqlite", site.home / "secret"):
         assert {site.http.get(f"/gradio_api/file{mark}{path}").status_code for mark in "=/"} == {404}
-    wait_for(lambda: "could not be imported" in site.log)  # on a Space, sync starts by itself
+    wait_for(lambda: "did not import" in site.log)  # on a Space, sync starts by itself
     command = ("submit", file_of(2), "--name", "by command", "--server", site.url)
     assert "--send-hub-token" in judgeboard(*command, status=2, HF_TOKEN="hf_ben").stderr
     assert "Received" in judgeboard(*command, "--send-hub-token", HF_TOKEN="hf_ben").stdout

@@ -57,7 +57,8 @@ def test_what_ships_equals_a_fresh_measurement(name, mirror, tmp_path):
         pd.testing.assert_frame_equal(read(tmp_path / file), read(track.folder / file))
     for shipped, fresh in zip(track.benchmark.shipped(), ship.measure_afresh(track), strict=True):
         assert shipped.model_dump(mode="json") == nearly(fresh.model_dump(mode="json"), 1e-6)
-        assert shipped.diagnostics == nearly(fresh.diagnostics, 2e-3)  # they are stored rounded
+        # They are stored rounded.
+        assert shipped.diagnostics.model_dump(mode="json") == nearly(fresh.diagnostics.model_dump(mode="json"), 2e-3)
         for metric, resampled in fresh.resamples.items():
             np.testing.assert_allclose(shipped.resamples[metric], resampled, atol=1e-6)
 
