@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evaluator.core.result_tables import VECTORS, result_columns, results_from, vectors
+from evaluator.core.result_tables import RESAMPLED, VECTORS, result_columns, results_from, vectors
 from submissions.dataset.entries import Entry
 
 SMALL_BYTES = 256_000  # a smaller pack is not worth a request of its own
@@ -45,10 +45,9 @@ def write_pack(entries: Sequence[Entry], metrics: Sequence[str]) -> bytes:
     """Without their ranks, which change with every judge that joins."""
     columns = result_columns([entry.model_copy(update={"standings": {}}) for entry in entries], metrics)
     columns["sketch"] = pa.array([entry.sketch for entry in entries], VECTORS)
+    table = pa.table(columns).select(sorted(columns, key=lambda name: name.startswith(RESAMPLED)))  # as in format 1
     content = io.BytesIO()
-    pq.write_table(
-        pa.table(columns), content, compression="zstd", compression_level=9, use_dictionary=False, row_group_size=200
-    )
+    pq.write_table(table, content, compression="zstd", compression_level=9, use_dictionary=False, row_group_size=200)
     return content.getvalue()
 
 

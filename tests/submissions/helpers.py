@@ -1,12 +1,16 @@
 """What several of these tests ask of a board or of the mock Hub."""
 
 import io
+import itertools
 import os
 import shutil
 import signal
+from unittest import mock
 
 import pandas as pd
 
+from submissions.board import Board
+from submissions.state.settings import Settings
 from submissions.worker.publisher import Publisher
 from submissions.worker.verify import verify
 from tests.support import forks
@@ -40,7 +44,7 @@ def publications_of(hub, name):
 
 def tick_killed_at(step, environment):
     """Runs `judgeboard tick` in a process that kills itself at its nth durable step, and gives its exit status."""
-    process = forks._context().Process(target=_tick_until, args=(step, environment), daemon=True)
+    process = forks.fork_server().Process(target=_tick_until, args=(step, environment), daemon=True)
     process.start()
     process.join(90)
     return process.exitcode
@@ -60,4 +64,17 @@ def _tick_until(steps_left, environment):
     shutil.move = fatal(shutil.move)
     os.fsync = fatal(os.fsync)
     Publisher.mark_published = fatal(Publisher.mark_published)
-    forks._run(["tick"], environment, os.curdir, os.devnull, os.devnull)
+    forks._run(["tick"], environment, os.curdir, os.devnull, os.devnull, None)
+
+
+def tick_killed_while_moving(home, benchmarks, files):
+    """For a process of its own. It serves only `benchmarks`, and dies once that many files of a commit are in."""
+    moves, move = itertools.count(), shutil.move
+
+    def fatal(*arguments):
+        if next(moves) == files:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return move(*arguments)
+
+    with mock.patch("submissions.state.home.public_benchmarks", dict), mock.patch("shutil.move", fatal):
+        Board(Settings(home=home, benchmarks=benchmarks)).tick()

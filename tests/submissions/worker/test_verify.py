@@ -42,7 +42,10 @@ def test_tau_can_be_recomputed_from_the_routes_and_from_the_dataset(open_board, 
     folder = api.board.home.path / "dataset"
     for name in ("small", *RATED):
         gold = csv_at(api, f"/v1/benchmarks/{name}/gold.csv")
-        stored = {part: pd.read_parquet(folder / part / f"{name}.parquet") for part in ("gold", "systems")}
+        stored = {
+            "gold": pd.read_parquet(folder / f"gold/{name}.parquet"),
+            "systems": pd.read_parquet(folder / "systems" / name),
+        }
         for row in api.rows(name):
             check_tau(row, csv_at(api, f"/v1/judges/{row['id']}/systems.csv"), gold)
             check_tau(row, stored["systems"][stored["systems"]["judge_id"] == row["id"]], stored["gold"])
