@@ -36,7 +36,8 @@ class Board:
         return self._unpublished[track.name]
 
     def health(self) -> Health:
-        imports = {"importing": self.importer.running, "not_imported": self.importer.not_imported}
+        not_imported = tuple(fault.text for fault in self.importer.faults)
+        imports = {"importing": self.importer.running, "not_imported": not_imported}
         return self.worker.monitor.health().model_copy(update=imports)
 
     def notices(self) -> tuple[str, ...]:

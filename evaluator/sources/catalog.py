@@ -46,4 +46,5 @@ def open_track(benchmark: str | Path, settings: EvaluatorSettings) -> Track:
         track.signature()  # reads the files that opening did not
         return track
     except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"The benchmark in {folder} is damaged ({error}). Restore it, or create it again.") from error
+        cure = "If its files were changed, restore it or create it again; if not, this is a fault of Judgeboard's."
+        raise InputError(f"The benchmark in {folder} cannot be opened ({error}). {cure}") from error

@@ -11,6 +11,7 @@ from evaluator.analysis.cross_track import read_model_scores
 from evaluator.benchmarks.score_files import read_scores
 from evaluator.benchmarks.track import Track
 from evaluator.core.errors import InputError
+from evaluator.core.files import write_durably
 from evaluator.core.results import Result
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
@@ -67,7 +68,7 @@ def evaluate(
     if report:
         from leaderboard.views.report import html_report
 
-        report.write_text(html_report(track, results, instance), encoding="utf-8")
+        write_durably(report, html_report(track, results, instance).encode())
         warn(f"Wrote {report}")
 
 

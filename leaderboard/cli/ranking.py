@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from typer import Argument, Option
 
 from evaluator.core.errors import InputError
+from evaluator.core.files import write_durably
 from evaluator.core.names import counted
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.decisions import ranking
@@ -60,7 +61,7 @@ def rank(
     else:
         _print(decision)
     if report:
-        report.write_text(decision.html(), encoding="utf-8")
+        write_durably(report, decision.html().encode())
         warn(f"Wrote {report}")
 
 

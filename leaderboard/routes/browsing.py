@@ -38,7 +38,7 @@ class Browsing:
     async def view(self, request: Request) -> Response:
         """Only a whole page is cached. One that tells of a fault may well be whole on the next try."""
         board = self._board
-        imports = {"sync_status": board.importer.status, "not_imported": board.importer.not_imported}
+        imports = {"sync_status": board.importer.status, "not_imported": board.importer.faults}
         shared = {"problems": board.notices(), "site": site_url(request), **imports}
         try:
             # An operator who names benchmarks has chosen the first screen.

@@ -1,6 +1,7 @@
 """Syncs beside a running site, and keeps what visitors and `/healthz` are told of it."""
 
 import logging
+from typing import NamedTuple
 
 from evaluator.core.errors import DownloadError
 from submissions.state.home import Home
@@ -13,6 +14,13 @@ log = logging.getLogger(__name__)
 OFFLINE = "This board is offline, so it shows the results that it came with. More judges come with a download."
 
 
+class Fault(NamedTuple):
+    """A source or judge that did not import."""
+
+    benchmark: str
+    text: str
+
+
 class Importer:
     def __init__(self, home: Home, worker: Worker) -> None:
         self._home = home
@@ -20,7 +28,7 @@ class Importer:
         self._has_run = False
         self.running = False
         self.status: str | None = None  # a line for visitors
-        self.not_imported: tuple[str, ...] = ()  # sources and judges, each with its reason
+        self.faults: tuple[Fault, ...] = ()
 
     def run(self) -> None:
         if self._home.settings.offline:
@@ -45,17 +53,19 @@ class Importer:
                 if step.number:
                     self.status = f"Importing released judges: {step.number} of {step.total} sources…"
             self.status = "Measuring the imported judges…"
-            not_imported = tuple(f"{step.title}: {fault}" for step in steps for fault in self._faults(step))
+            faults = tuple(
+                Fault(step.benchmark, f"{step.title}: {reason}") for step in steps for reason in self._reasons(step)
+            )
         finally:
             self.status = None
         if all(isinstance(step.error, DownloadError) for step in steps):
             self.status = OFFLINE
-        if not_imported and not_imported != self.not_imported:
-            log.warning("%d sources or judges did not import. %s", len(not_imported), not_imported[0])
-        self.not_imported = not_imported
+        if faults and faults != self.faults:
+            log.warning("%d sources or judges did not import. %s", len(faults), faults[0].text)
+        self.faults = faults
         self._has_run = True
 
-    def _faults(self, step: SyncStep) -> tuple[str, ...]:
+    def _reasons(self, step: SyncStep) -> tuple[str, ...]:
         """Waits until the step's judges are measured, since that can fail too."""
         if step.submission is None:
             return (step.outcome,)

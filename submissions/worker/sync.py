@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from evaluator.benchmarks.track import Track
 from evaluator.core.scores import Scores
@@ -21,6 +22,7 @@ class SyncStep:
 
     number: int
     total: int
+    benchmark: str
     title: str
     outcome: str
     error: Exception | None = None
@@ -44,15 +46,16 @@ def sync(home: Home, *, retry_left_out: bool = True) -> Iterator[SyncStep]:
             for release in public.releases(home.settings):
                 releases.append((track, release))
         except Exception as error:
-            yield SyncStep(0, 0, name, reason_of(error), error)
+            yield SyncStep(0, 0, name, name, reason_of(error), error)
     for number, (track, release) in enumerate(releases, 1):
         submission_id = accept.release_id(release.title, release.upstream.revision)
+        step = partial(SyncStep, number, len(releases), track.name, release.title)
         try:
             outcome, left_out = _import(home, track, release, submission_id, retry_left_out=retry_left_out)
         except Exception as error:
-            yield SyncStep(number, len(releases), release.title, reason_of(error), error)
+            yield step(reason_of(error), error)
         else:
-            yield SyncStep(number, len(releases), release.title, outcome, submission=submission_id, left_out=left_out)
+            yield step(outcome, submission=submission_id, left_out=left_out)
 
 
 def _import(

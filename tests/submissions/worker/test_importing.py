@@ -86,9 +86,13 @@ def test_a_surprise_in_one_judge_stops_no_other_and_the_site_says_what_is_missin
     assert imported == {("Mixtral-8x7B-instruct-v0.1", "likert"), ("Internlm2-7b-reward", "reward")}
     assert len(api.rows("arena-hard", origin="reported")) == 46
     assert health["status"] == "ok"
-    for address in ("view=overview", "benchmark=arena-hard"):
-        page = api.http.get(f"/ui/board?{address}").text
-        assert f"{len(health['not_imported'])} released judges or sources did not import" in page
+    overview, table, other = (
+        api.http.get(f"/ui/board?{address}").text
+        for address in ("view=overview", "benchmark=arena-hard", "benchmark=small")
+    )
+    assert f"{len(health['not_imported'])} released judges or sources did not import" in overview
+    assert "did not import" not in other
+    for page in (overview, table):
         for words in ("all &lt;null&gt;", "scores 0 systems", "given twice", "name no judge", "same judge", "by odd:"):
             assert words in page
 
