@@ -56,7 +56,7 @@ def _check(space: str, wait: int) -> None:
     sighting = watch(space, wait, lambda line: warn(f"  {line}"))
     print(*sighting.lines, sep="\n", flush=True)
     again = f"`judgeboard deploy {space} --check` looks again."
-    if sighting.verdict is Verdict.WAITING:
+    if sighting.verdict in (Verdict.WAITING, Verdict.UNSEEN):
         warn(f"The board is not known to work yet. The Space goes on by itself, and {again}")
         raise typer.Exit(1)
     if sighting.verdict is Verdict.FAILED:

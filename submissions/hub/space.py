@@ -24,6 +24,7 @@ STARTING = (SpaceStage.BUILDING, SpaceStage.RUNNING_BUILDING, SpaceStage.APP_STA
 
 class Verdict(Enum):
     WAITING = auto()
+    UNSEEN = auto()  # the Hub did not say
     FAILED = auto()
     IMPORTING = auto()  # it works, and is still importing
     WORKS = auto()
@@ -44,7 +45,7 @@ def watch(space: str, seconds: float, show: Callable[[str], None]) -> Sighting:
     shown = None
     while True:
         sighting = look(space)
-        failures = failures + 1 if sighting.verdict is Verdict.FAILED else 0
+        failures = failures + 1 if sighting.verdict in (Verdict.FAILED, Verdict.UNSEEN) else 0
         if sighting.verdict is Verdict.WORKS or failures >= LOOKS_AT_A_FAILURE or time.monotonic() >= deadline:
             return sighting
         if sighting.lines[-1] != shown:
@@ -61,7 +62,7 @@ def look(space: str) -> Sighting:
     except RepositoryNotFoundError:
         raise InputError(f"The Hub shows you no Space {space}. Check its name, and HF_TOKEN.") from None
     except (HfHubHTTPError, httpx2.HTTPError) as error:
-        return Sighting(Verdict.WAITING, (f"The Hub does not answer ({type(error).__name__}).",))
+        return Sighting(Verdict.UNSEEN, (f"The Hub does not answer ({type(error).__name__}).",))
 
 
 def _unless_running(api: HfApi, info: SpaceInfo) -> Sighting | None:

@@ -116,6 +116,12 @@ def test_a_slow_or_failed_build_is_not_called_deployed(deploy, hub, runtime, wai
     assert "Deployed" not in output
 
 
+def test_a_hub_that_does_not_tell_ends_the_wait_early(deploy, hub):
+    hub.before = lambda method, path: 500 if path.endswith("/runtime") else None
+    assert "not known to work" in deploy(status=1)
+    assert sum(path.endswith("/runtime") for _, path in hub.requests) == 6
+
+
 @pytest.mark.parametrize("private", [False, True])
 def test_deploy_ends_by_checking_the_running_board(deploy, on_hub, hub, cleanup, private):
     api = on_hub()
