@@ -46,7 +46,8 @@ def words_for_scores(folder: Path, track: Track, rows: int = 5_000_000) -> Path:
 
 def long_json_value(folder: Path, track: Track, characters: int = 17_000_000) -> Path:
     file = folder / "long-value.json"
-    file.write_text(json.dumps({"instruction_id": "1", "system": "a" * characters, "score": 1}))
+    records = [{"instruction_id": "1", "system": system, "score": 1} for system in ("a", "a" * characters)]
+    file.write_text("\n".join(map(json.dumps, records)))
     return file
 
 

@@ -19,6 +19,17 @@ from evaluator.stats import kendall
 from evaluator.stats.arrays import Floats, rounded
 
 MIN_MODELS = 5
+MAX_MODELS = 10_000
+MAX_FILE_MB = 10
+
+
+class _ModelFileLimits(EvaluatorSettings):
+    def over_limit(self, limit: str, what: str) -> InputError:
+        """No setting raises these."""
+        return InputError(
+            f"{what} is past the limit for a file of models, {MAX_MODELS:,} rows and {MAX_FILE_MB} MB. "
+            "Keep one row for each model, with its name and its score."
+        )
 
 
 class ModelScore(NamedTuple):
@@ -58,7 +69,8 @@ def read_model_scores(
     source: TableSource, limits: EvaluatorSettings, notes: list[str], encoding: str | None = None
 ) -> list[ModelScore]:
     """A file of models and their scores on another benchmark, whatever its headers. Adds to `notes`."""
-    table = read_table(source, limits.model_copy(update={"max_rows": 10_000, "max_unpacked_mb": 10}), encoding=encoding)
+    small = _ModelFileLimits.model_validate(dict(limits) | {"max_rows": MAX_MODELS, "max_unpacked_mb": MAX_FILE_MB})
+    table = read_table(source, small, encoding=encoding)
     model_header, score_header = _model_and_score(table)
     if _is_number(score_header) and not model_header.isdigit():
         raise InputError("The file starts with a score, so it has no header. Add a first line such as model,score.")

@@ -24,7 +24,7 @@ def read_scores(
         except InputError as error:
             raise InputError(*_other_benchmark(track, fields, others), *error.problems) from None
 
-    return read_joined(sources, track.settings, options, read)
+    return read_joined(sources, track.settings, options, read, layout=track.files.layout)
 
 
 def _other_benchmark(track: Track, fields: Fields, others: Callable[[], Iterable[Track]]) -> list[str]:

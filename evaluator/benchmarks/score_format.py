@@ -1,9 +1,10 @@
 """A track's scores as a table: read from users' files by their rules, and from our own storage by its schema."""
 
 import io
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from pydantic import TypeAdapter
 from evaluator.core.scores import Cause, Judge, Scores
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import ReadOptions
+from evaluator.reading.selection import Layout
 from evaluator.stats.arrays import Ints
 
 _JUDGES = TypeAdapter(list[Judge])
@@ -22,6 +24,8 @@ _CAUSES = {label: cause for cause, label in _CAUSE_LABELS.items()}
 
 
 class ScoreFormat(ABC):
+    layout: ClassVar[Layout]  # every field that `read` uses
+
     @abstractmethod
     def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
         """Every judge of a user's table, or an InputError with every problem."""
@@ -58,12 +62,13 @@ class ScoreFormat(ABC):
 
     def pack(self, judges: Sequence[Scores], judge_id: str = "") -> bytes:
         """Parquet with a row group per judge, and everything else known about the judges in its metadata."""
-        tables = [_with_constant(self.to_table([scores]), "judge_id", judge_id) for scores in judges]
+        tables = (_with_constant(self.to_table([scores]), "judge_id", judge_id) for scores in judges)
+        first = next(tables)
         metadata = {"judgeboard": _JUDGES.dump_json([scores.judge for scores in judges], exclude_defaults=True)}
         packed = io.BytesIO()
-        schema = tables[0].schema.with_metadata(metadata)
+        schema = first.schema.with_metadata(metadata)
         with pq.ParquetWriter(packed, schema, compression="zstd", write_page_checksum=True) as writer:
-            for table in tables:
+            for table in itertools.chain([first], tables):
                 writer.write_table(table, row_group_size=max(len(table), 1))
         return packed.getvalue()
 

@@ -15,6 +15,7 @@ from evaluator.pairs.benchmark import PairBenchmark
 from evaluator.pairs.verdict_files import read_verdicts
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import ReadOptions
+from evaluator.reading.selection import Layout
 
 ORDERS = ("AB", "BA")
 DECISIONS = {1.0: "A>B", -1.0: "B>A", 0.0: "A=B"}
@@ -24,6 +25,7 @@ VERDICTS = {decision: verdict for verdict, decision in DECISIONS.items()}
 @dataclass(frozen=True)
 class PairsFormat(ScoreFormat):
     benchmark: PairBenchmark
+    layout = Layout(("pair_id", "order", "decision"), optional=("score_a", "score_b"))
 
     def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
         return read_verdicts(self.benchmark, fields, options)
@@ -33,7 +35,7 @@ class PairsFormat(ScoreFormat):
             return False
         if self.benchmark.needs_download:  # then the layout is all there is to go by
             return True
-        return any(self.benchmark.ids.find(text) >= 0 for text in fields["pair_id"].distinct()[:100])
+        return any(self.benchmark.ids.find(text) >= 0 for text in fields.first_texts("pair_id"))
 
     def to_columns(self, scores: Scores) -> dict[str, pa.Array]:
         items, orders = np.nonzero(scores.causes != Cause.ABSENT)

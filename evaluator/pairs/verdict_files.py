@@ -1,7 +1,6 @@
 """Reads a table of verdicts, or of scores for both responses, against a benchmark."""
 
 import numpy as np
-import pyarrow as pa
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import letters_and_digits, quoted
@@ -43,7 +42,8 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
             f"A file for {benchmark.name} has the columns pair_id, order, decision or pair_id, score_a, score_b, or is "
             f"one of JudgeBench's own outputs. This has {fields.shown}. Rename them, or map them with --column."
         )
-    items = match_ids(table, fields["pair_id"], benchmark.ids, "pair", benchmark.name)
+    ids = fields["pair_id"]
+    items = match_ids(table, ids, benchmark.ids, "pair", benchmark.name)
     given = np.full((len(table), 3), np.nan)
     split = split_judges(fields, options, benchmark.settings)
     if with_scores:
@@ -64,7 +64,7 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
             rows,
             2 * items[rows] + orders[rows],
             given[rows],
-            lambda at: f"pair {quoted(fields['pair_id'][rows[at]])}",
+            lambda at: f"pair {quoted(ids[rows[at]])}",
         )
         rows = rows[kept]
         judge = judge.model_copy(update={"notes": (*table.findings.notes, *scale_notes, *repeats)})
@@ -86,9 +86,7 @@ def read_verdicts(benchmark: PairBenchmark, fields: Fields, options: ReadOptions
 
 def _both_scores(fields: Fields, judges: Ints) -> Floats:
     """A's and B's scores, read together since they must be on one scale."""
-    first, second = fields["score_a"], fields["score_b"]
-    codes = np.concatenate([first.codes, second.codes + len(first.texts)])
-    both = Column(codes, pa.concat_arrays([first.texts, second.texts]))
+    both = Column.stacked([fields.values("score_a"), fields.values("score_b")])
     reader = number_reader(fields.table, np.tile(np.arange(len(fields.table)), 2))
     return reader.read(both, "score", words=True, judges=np.tile(judges, 2)).reshape(2, -1).T
 

@@ -20,9 +20,9 @@ from evaluator.reading.judges import (
     split_judges,
 )
 from evaluator.reading.ranges import on_scale
-from evaluator.reading.table import Table
+from evaluator.reading.table import Column, Table
 from evaluator.stats import aggregation, bradley_terry
-from evaluator.stats.arrays import Ints
+from evaluator.stats.arrays import Bools, Ints
 
 MIN_SYSTEMS = 3
 TEXT_HEADERS = ("instruction", "question", "prompt", "input")
@@ -31,57 +31,67 @@ TEXT_HEADERS = ("instruction", "question", "prompt", "input")
 class ScoreFile:
     def __init__(self, benchmark: SystemBenchmark, fields: Fields, options: ReadOptions) -> None:
         self._benchmark, self._fields, self._options, self._table = benchmark, fields, options, fields.table
-        self._cells = cells = long_cells(fields, "score", benchmark.settings, benchmark.systems)
-        if len(cells.systems.texts) > benchmark.settings.max_systems:
-            raise benchmark.settings.over_limit("max_systems", "The file")
-        if len(cells.instructions.texts) > benchmark.settings.max_instructions:
-            raise benchmark.settings.over_limit("max_instructions", "The file")
-        items = match_ids(
-            self._table, cells.instructions, _instructions(fields, benchmark), "instruction", benchmark.name
-        )
-        self._items = items[cells.rows]
-        self._systems = _match_systems(self._table, cells, benchmark)
-        self._known = (self._items >= 0) & (self._systems >= 0)
-        # A column of remarks in a wide file is an unknown system, and need not hold numbers.
-        usable = np.flatnonzero(self._systems >= 0)
-        self._judges = split_judges(fields, options, benchmark.settings)
-        self._values = np.full(len(cells.rows), np.nan)
-        self._values[usable] = number_reader(self._table, cells.rows[usable]).read(
-            cells.values.take(usable),
-            "score",
-            words=True,
-            judges=judge_numbers(self._table, self._judges)[cells.rows[usable]],
-        )
-        self._causes = causes_of_blanks(fields)[cells.rows]
+        self._items, self._systems, self._rows, scores = _known_cells(benchmark, fields)
+        self._judges, self._owners = _judges_of_rows(fields, options, benchmark, self._rows)
+        self._values = number_reader(self._table, self._rows).read(scores, "score", words=True, judges=self._owners)
+        self._causes = causes_of_blanks(fields)[self._rows]
 
     def judges(self) -> list[Scores]:
         findings = self._table.findings
-        # A wide table's cells lie one column after another; a long table has just one such column.
-        column_starts = np.arange(0, len(self._cells.rows), len(self._table))[:, None]
-        judges = [self._judge(judge, (column_starts + rows).ravel()) for judge, rows in self._judges]
+        known = self._items >= 0
+        judges = [self._judge(judge, known & (self._owners == number)) for number, judge in enumerate(self._judges)]
         if not findings.problems:
             findings.problems += filter(None, (unrankable(scores, self._benchmark) for scores in judges))
         findings.raise_problems()
         return judges
 
-    def _judge(self, judge: Judge, at: Ints) -> Scores:
+    def _judge(self, judge: Judge, mine: Bools) -> Scores:
         benchmark, table = self._benchmark, self._table
-        at = at[self._known[at]]
-        items, systems, rows, given = self._items[at], self._systems[at], self._cells.rows[at], self._values[at]
+        at = np.flatnonzero(mine).astype(np.int32)
+        rows, given = self._rows[at], self._values[at]
         given, scale_notes = on_scale(self._fields, self._options, judge, given, rows)
         notes = [*table.findings.notes, *scale_notes]
 
         def describe(i: int) -> str:
-            return f"{quoted(benchmark.gold.systems[systems[i]])} on {quoted(benchmark.instructions.names[items[i]])}"
+            system, item = self._systems[at[i]], self._items[at[i]]
+            return f"{quoted(benchmark.gold.systems[system])} on {quoted(benchmark.instructions.names[item])}"
 
-        kept, repeats = drop_repeats(table, rows, items * benchmark.shape[1] + systems, given, describe)
+        places = self._items[at] * benchmark.shape[1] + self._systems[at]
+        kept, repeats = drop_repeats(table, rows, places, given, describe)
         values, causes = np.full(benchmark.shape, np.nan), np.full(benchmark.shape, Cause.ABSENT, np.uint8)
-        values[items[kept], systems[kept]] = given[kept]
-        causes[items[kept], systems[kept]] = np.where(np.isnan(given[kept]), self._causes[at[kept]], Cause.SCORED)
+        values.flat[places[kept]] = given[kept]
+        causes.flat[places[kept]] = np.where(np.isnan(given[kept]), self._causes[at[kept]], Cause.SCORED)
         if void := int((~np.isnan(values) & ~benchmark.answered).sum()):
             notes.append(f"Ignored {counted(void, 'score')} of responses that do not exist.")
         values[~benchmark.answered], causes[~benchmark.answered] = np.nan, Cause.ABSENT
         return Scores(judge.model_copy(update={"notes": (*notes, *repeats)}), values, causes)
+
+
+def _known_cells(benchmark: SystemBenchmark, fields: Fields) -> tuple[Ints, Ints, Ints, Column]:
+    """The instruction (or -1), system, table row and score of each cell whose system is known.
+
+    A column of remarks in a wide file is an unknown system, and need not hold numbers.
+    """
+    table, settings = fields.table, benchmark.settings
+    cells = long_cells(fields, "score", settings, benchmark.systems)
+    if len(cells.systems.texts) > settings.max_systems:
+        raise settings.over_limit("max_systems", "The file")
+    if len(cells.instructions.texts) > settings.max_instructions:
+        raise settings.over_limit("max_instructions", "The file")
+    items = match_ids(table, cells.instructions, _instructions(fields, benchmark), "instruction", benchmark.name)
+    systems = _match_systems(table, cells, benchmark)
+    known = systems >= 0
+    rows, scores = cells.rows[known], cells.values
+    del cells  # its arrays have an entry for each of millions of rows
+    return items[rows], systems[known], rows, scores.take(known)
+
+
+def _judges_of_rows(
+    fields: Fields, options: ReadOptions, benchmark: SystemBenchmark, rows: Ints
+) -> tuple[list[Judge], Ints]:
+    """The judges, and which of them gave each of these rows."""
+    split = split_judges(fields, options, benchmark.settings)
+    return [judge for judge, _ in split], judge_numbers(fields.table, split)[rows]
 
 
 def unrankable(scores: Scores, benchmark: SystemBenchmark) -> str | None:
@@ -133,5 +143,5 @@ def _match_systems(table: Table, cells: Cells, benchmark: SystemBenchmark) -> In
         table.findings.problems.append(f"No system is one of {benchmark.name}'s: {shown}. Use the template's names.")
     elif unknown:
         table.findings.notes.append(f"Ignored {counted(len(unknown), 'unknown system')}: {shown}.")
-    systems: Ints = np.array(found)[cells.systems.codes]
+    systems: Ints = np.array(found, np.int32)[cells.systems.codes]
     return systems

@@ -13,18 +13,21 @@ from evaluator.ranking.benchmark import SystemBenchmark
 from evaluator.ranking.score_files import ScoreFile
 from evaluator.reading.columns import Fields
 from evaluator.reading.judges import ReadOptions
+from evaluator.reading.selection import Layout
 
 
 @dataclass(frozen=True)
 class RankingFormat(ScoreFormat):
     benchmark: SystemBenchmark
+    layout = Layout(("instruction_id", "system", "score"), may_be_wide=True)
 
     def read(self, fields: Fields, options: ReadOptions) -> list[Scores]:
         return ScoreFile(self.benchmark, fields, options).judges()
 
     def recognises(self, fields: Fields) -> bool:
-        ids = fields.get("instruction_id")
-        return ids is not None and any(self.benchmark.instructions.find(text) >= 0 for text in ids.distinct()[:100])
+        if not fields.has("instruction_id"):
+            return False
+        return any(self.benchmark.instructions.find(text) >= 0 for text in fields.first_texts("instruction_id"))
 
     def to_columns(self, scores: Scores) -> dict[str, pa.Array]:
         items, systems = np.nonzero(scores.causes != Cause.ABSENT)

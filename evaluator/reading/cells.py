@@ -11,7 +11,7 @@ from evaluator.core.names import NameIndex, counted, listed, quoted
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, is_index
 from evaluator.reading.layouts import unnamed_labels
-from evaluator.reading.table import TEXT, Column
+from evaluator.reading.table import Column
 from evaluator.reading.values import holds_scores
 from evaluator.stats.arrays import Ints
 
@@ -43,7 +43,8 @@ def long_cells(fields: Fields, value: str, limits: EvaluatorSettings, known: Nam
             raise InputError(
                 f"{quoted(lacking[0])} has no column {quoted(header)}, as other files do. Give all the same headers."
             )
-        return Cells(table.column(identifier), fields["system"], fields[value], np.arange(len(table)))
+        values = fields.values(value) if value == "score" else fields[value]
+        return Cells(table.column(identifier), fields["system"], values, np.arange(len(table), dtype=np.int32))
     labels = [header for header in table.headers if is_index(header)]
     identifier = fields.header("instruction_id") or (labels[0] if labels else None)
     beside = {*labels, *map(fields.header, BESIDE_SYSTEMS)}
@@ -64,13 +65,11 @@ def long_cells(fields: Fields, value: str, limits: EvaluatorSettings, known: Nam
         table.findings.notes.append(f"Read the file as a wide table of {counted(len(systems), 'system')}: {shown}.")
     if len(labels) > 1 and not fields.has("instruction_id") and any(table.column(labels[1]).distinct()):
         raise InputError("Several columns have no header. Name the one with the ids instruction_id.")
-    joined = [pa.DictionaryArray.from_arrays(column.codes, column.texts) for column in columns]
-    values = pa.chunked_array(joined, TEXT).combine_chunks()
     return Cells(
         table.column(identifier),
-        Column(np.repeat(np.arange(len(systems)), len(table)), pa.array(systems)),
-        Column(values.indices.to_numpy(), values.dictionary),
-        np.tile(np.arange(len(table)), len(systems)),
+        Column(np.repeat(np.arange(len(systems), dtype=np.int32), len(table)), pa.array(systems)),
+        Column.stacked(columns),
+        np.tile(np.arange(len(table), dtype=np.int32), len(systems)),
     )
 
 
@@ -90,7 +89,8 @@ def _unmapped(fields: Fields, value: str, known: NameIndex | None) -> InputError
     advice = []
     used = {fields.header(field) for field in ("instruction_id", "system", value, "judge")}
     free = [header for header in table.headers[:MAX_EXAMINED] if header not in used and not is_index(header)]
-    columns = {header: table.column(header) for header in free}
+    start = table.with_parts(table.parts[:1])
+    columns = {header: start.column(header) for header in free}
     fitting = {}
     if known is not None and not fields.has("system"):
         fitting["system"] = [header for header, column in columns.items() if _names_systems(column, known)]

@@ -126,6 +126,16 @@ class Fields:
             raise self.lacks(field)
         return column
 
+    def values(self, field: str) -> Column:
+        """A column of scores. See `Table.values`."""
+        if (header := self.header(field)) is None:
+            raise self.lacks(field)
+        return self.table.values(header)
+
+    def first_texts(self, field: str) -> list[str]:
+        texts: list[str] = self.values(field).texts[:100].to_pylist()
+        return texts
+
     def check_choices(self) -> None:
         findings, records = self.table.findings, self._vocabulary.records
         if records and not findings.has_records:

@@ -2,23 +2,24 @@
 
 import dataclasses
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from evaluator.core.errors import InputError
-from evaluator.core.settings import MEGABYTE, EvaluatorSettings
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.damage import is_damage
 from evaluator.reading.delimited import delimited_parts
 from evaluator.reading.encoding import codec_name, open_text
 from evaluator.reading.json_records import json_parts
 from evaluator.reading.layouts import in_own_layout
+from evaluator.reading.parquet import parquet_parts
 from evaluator.reading.released import mt_bench_judge
+from evaluator.reading.selection import Layout, Selection
 from evaluator.reading.sheets import sheet_parts
 from evaluator.reading.table import (
     CELLS_PER_ROW,
@@ -29,12 +30,14 @@ from evaluator.reading.table import (
     cell_text,
     cells_of,
     check_cells,
+    check_size,
     too_many_columns,
 )
 from evaluator.reading.unpacking import Unpacker
 
 TableSource = Path | pd.DataFrame
 
+RELEASE_BYTES = 10_000_000
 # Past any comment or Markdown fence, so that such a line is named as the fault.
 JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\n\s*)*(\{\s*["}\']|\[\s*([\[{\]]|$))')
 # The first record of an array, up to the second one's first key.
@@ -42,16 +45,23 @@ FLAT_RECORD = re.compile(r'\s*\[\s*\{\s*("\w+")(?:"(?:[^"\\]|\\.)*"|[^"{}\[])*(?
 
 
 def read_table(
-    source: TableSource, limits: EvaluatorSettings, vocabulary: Vocabulary | None = None, encoding: str | None = None
+    source: TableSource,
+    limits: EvaluatorSettings,
+    vocabulary: Vocabulary | None = None,
+    encoding: str | None = None,
+    layout: Layout | None = None,
 ) -> Table:
+    """With a `layout`, only the columns that it uses are read."""
     findings = Findings()
     vocabulary = vocabulary or Vocabulary()
+    selection = Selection(layout, vocabulary, limits) if layout else None
     parts = []
-    rows = size = 0
+    rows = size = released = 0
     long = False
     headers: set[str] = set()
-    for part in read_parts(source, limits, vocabulary, findings, encoding):
-        parts.append(part)
+    for whole in read_parts(source, limits, vocabulary, findings, encoding, selection.wanted if selection else set):
+        part = selection.narrowed(whole) if selection else whole
+        parts.append(dataclasses.replace(part, lines=part.lines.astype(np.uint32)))
         new = set(part.cells.column_names) - headers
         headers |= new
         long = long or vocabulary.names("system", new) or vocabulary.names("pair_id", new - {"id"})
@@ -63,8 +73,10 @@ def read_table(
         # In a wide table nearly every cell is a score, and the limit is met long before the end.
         if not long and rows * (len(headers) - CELLS_PER_ROW) > limits.max_rows:
             raise limits.over_limit("max_rows", "Counted as one row a cell, the file")
-        if size > limits.max_unpacked_mb * MEGABYTE:
-            raise limits.over_limit("max_unpacked_mb", "Unpacked, the file")
+        check_size(size, limits)
+        if size - released > RELEASE_BYTES:  # parsing leaves gaps between the parts, as large as the parts themselves
+            pa.default_memory_pool().release_unused()
+            released = size
         if len(headers) > MAX_COLUMNS:
             raise too_many_columns()
     if not rows:
@@ -79,6 +91,7 @@ def read_parts(
     vocabulary: Vocabulary,
     findings: Findings,
     encoding: str | None = None,
+    wanted: Callable[[list[str]], set[str]] = set,
 ) -> Generator[Part]:
     """The table a piece at a time, for a reader that keeps only totals."""
     encoding = codec_name(encoding) if encoding else None
@@ -90,7 +103,7 @@ def read_parts(
     try:
         for member in Unpacker(limits).members(source, source.name):
             if member.kind == "parquet":
-                parts = _parquet_parts(member.path, limits)
+                parts = parquet_parts(member.path, limits, wanted)
             elif member.kind == "xlsx":
                 parts = sheet_parts(member.path, limits, vocabulary, findings)
             else:
@@ -136,41 +149,6 @@ def _check_row_count(path: Path, separator: bytes, limits: EvaluatorSettings) ->
             rows += block.count(separator)
             if rows > limits.max_rows + 100:
                 raise limits.over_limit("max_rows", "The file")
-
-
-def _parquet_parts(path: Path, limits: EvaluatorSettings) -> Iterator[Part]:
-    metadata = pq.read_metadata(path)
-    if metadata.num_rows > limits.max_rows:
-        raise limits.over_limit("max_rows", "The file")
-    size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-    if size > limits.max_unpacked_mb * MEGABYTE:
-        raise limits.over_limit("max_unpacked_mb", "Unpacked, the file")
-    schema = metadata.schema.to_arrow_schema()
-    flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
-    check_cells(metadata.num_rows * len(flat), limits)
-    # pandas stores evenly spaced ids as a description of them, with no column.
-    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-    ranges = [index for index in indexes if isinstance(index, dict) and index.get("name")]
-    start = 0
-    # As dictionaries, a long text repeated in every row takes memory once.
-    with pq.ParquetFile(path, read_dictionary=flat) as file:
-        for batch in file.iter_batches(batch_size=max(1000, 1_000_000 // max(len(flat), 1)), columns=flat):
-            rows = np.arange(start, start + len(batch))
-            columns = [(str(index["name"]), pa.array(index["start"] + index["step"] * rows)) for index in ranges]
-            columns += [each for each in zip(batch.schema.names, batch.columns, strict=True) if _is_text(each[1])]
-            cells = cells_of([name for name, _ in columns], [column for _, column in columns])
-            cells.validate(full=True)
-            yield Part(cells, rows + 1, "row")
-            start += len(batch)
-
-
-def _is_text(column: pa.Array) -> bool:
-    """False for raw bytes, such as a hash or an image, which no field holds."""
-    try:
-        (column.dictionary if pa.types.is_dictionary(column.type) else column).cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return False
-    return True
 
 
 def _frame_part(frame: pd.DataFrame) -> Part:

@@ -1,6 +1,7 @@
 """What delimited text and spreadsheets share: a header somewhere near the top, and untidy rows below it."""
 
 import itertools
+from array import array
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -59,9 +60,7 @@ class Grid:
         self._keyed = not any(vocabulary.names(field, header[1:]) for field in keys)
         self._blank = self._skipped = 0
         self._ragged: dict[int, int] = {}
-        self._short: list[int] = []
-        self._beside: list[int] = []
-        self._captions: list[int] = []
+        self._short, self._beside, self._captions = (array("L") for _ in range(3))  # of lines, maybe millions
 
     def parts(self, rows: Iterable[Row]) -> Iterator[Part]:
         lines: list[int] = []

@@ -13,6 +13,7 @@ from evaluator.reading.baselines import with_baseline_rows
 from evaluator.reading.columns import Fields
 from evaluator.reading.files import TableSource, read_table
 from evaluator.reading.judges import ReadOptions
+from evaluator.reading.selection import Layout
 from evaluator.reading.systems import count_systems, file_stem, with_systems
 from evaluator.reading.table import Table
 
@@ -34,11 +35,13 @@ def read_joined(
     read: Callable[[Fields, ReadOptions], list[T]],
     *,
     check_choices: bool = True,
+    layout: Layout | None = None,
 ) -> list[T]:
     """What `read` makes of each joined table. Raises the problems of all the files at once.
 
     Files that name their judges are one table, since a judge may span them. So are files that hold one system each.
     Turn `check_choices` off where the chosen columns may belong to another file of the command.
+    With a `layout`, only the columns that it uses are read.
     """
     problems: list[str] = []
 
@@ -49,7 +52,7 @@ def read_joined(
     for source in sources:
         name = source.name if isinstance(source, Path) else options.fallback_name
         try:
-            table = read_table(source, settings, options.vocabulary, options.encoding)
+            table = read_table(source, settings, options.vocabulary, options.encoding, layout)
         except InputError as error:
             report(error, name)
             continue

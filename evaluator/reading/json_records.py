@@ -1,28 +1,34 @@
-"""JSON and JSON Lines, read as a stream so that memory does not grow with the file."""
+"""JSON and JSON Lines: finds the records, and makes rows of them."""
 
 import itertools
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 import numpy as np
+import pyarrow as pa
 
 from evaluator.core.errors import InputError
 from evaluator.reading.columns import Vocabulary, offer_paths
+from evaluator.reading.json_stream import JsonStream
 from evaluator.reading.paths import Paths, several_tables
-from evaluator.reading.released import Flattener, Record, is_released
-from evaluator.reading.table import MAX_COLUMNS, PART_CELLS, PART_CHARACTERS, Findings, Part, cell_text, cells_of
+from evaluator.reading.released import TELLING_KEYS, Flattener, Record, is_released
+from evaluator.reading.table import (
+    MAX_COLUMNS,
+    MAX_FAULTS,
+    PART_CELLS,
+    PART_CHARACTERS,
+    Findings,
+    Part,
+    cell_text,
+    cells_of,
+)
 
-MAX_RECORD_LENGTH = 16_000_000
-BLOCK = 1_000_000
 CHAT_PARTS = ("messages", "choices")
-BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1a]*")
 
 
 def json_parts(file: TextIO, vocabulary: Vocabulary, findings: Findings) -> Iterator[Part]:
-    stream = _Stream(file, findings)
-    flattener = Flattener()
+    stream = JsonStream(file, findings)
+    flattener, paths = Flattener(), Paths(vocabulary)
     chosen = list(vocabulary.chosen.values())
     lines: list[int] = []
     rows: list[Record] = []
@@ -30,10 +36,10 @@ def json_parts(file: TextIO, vocabulary: Vocabulary, findings: Findings) -> Iter
     started = 0
     unit = "line"
     not_objects = []
-    for unit, line, record in _records(stream, Paths(vocabulary), findings):
+    for unit, line, record in _records(stream, paths, findings):
         if not isinstance(record, dict):
             not_objects.append(line)
-            if len(not_objects) > 1000:
+            if len(not_objects) > MAX_FAULTS:
                 break
             continue
         try:
@@ -49,18 +55,42 @@ def json_parts(file: TextIO, vocabulary: Vocabulary, findings: Findings) -> Iter
             keys.update(dict.fromkeys(row))
         if len(rows) * max(len(keys), 5) >= PART_CELLS or stream.consumed - started >= PART_CHARACTERS:
             yield _part(rows, list(keys), lines, unit)
+            # Two records are read ahead at the start.
+            if unit == "line" and not paths.are_nested and len(rows) > 2:
+                yield from _tidy_parts(stream)
             lines, rows, keys, started = [], [], {}, stream.consumed
     if rows:
         yield _part(rows, list(keys), lines, unit)
-    findings.add(not_objects, lambda line: f'{unit} {line}: expected an object such as {{"system": ...}}.')
+    fault = 'expected an object such as {"system": ...}.'
+    findings.add(not_objects, lambda line: f"{unit} {line}: {fault}", is_all=len(not_objects) <= MAX_FAULTS)
 
 
-def _part(rows: list[Record], keys: list[str], lines: list[int], unit: str) -> Part:
+def _tidy_parts(stream: JsonStream) -> Iterator[Part]:
+    """The usual JSON Lines, a block at a time, for as long as every line is one record that needs no flattening."""
+    while (ahead := stream.whole_lines()) is not None:
+        first_line, rows, length = ahead
+        keys = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
+        has_prompts = "question_id" in keys and any(isinstance(row.get("judge"), list) for row in rows)
+        if has_prompts or not TELLING_KEYS.isdisjoint(keys) or len(rows) * len(keys) > 2 * PART_CELLS:
+            return
+        stream.skip(length)
+        yield _part(rows, keys, range(first_line, first_line + len(rows)), "line")
+
+
+def _part(rows: list[Record], keys: list[str], lines: Sequence[int], unit: str) -> Part:
     keys = keys[: MAX_COLUMNS + 1]
-    return Part(cells_of(keys, ([cell_text(row.get(key)) for row in rows] for key in keys)), np.array(lines), unit)
+
+    def column(key: str) -> "pa.Array | list[str]":
+        values = [row.get(key) for row in rows]
+        try:
+            return pa.array(values, pa.string())  # numbers are read as text, so that is nearly always all
+        except (pa.ArrowTypeError, UnicodeEncodeError):
+            return list(map(cell_text, values))
+
+    return Part(cells_of(keys, map(column, keys)), np.array(lines), unit)
 
 
-def _records(stream: "_Stream", paths: Paths, findings: Findings) -> Iterator[tuple[str, int, object]]:
+def _records(stream: JsonStream, paths: Paths, findings: Findings) -> Iterator[tuple[str, int, object]]:
     values = stream.values()
     first = list(itertools.islice(values, 2))
     if first and not findings.paths:
@@ -115,77 +145,3 @@ def _unwrap(document: Record) -> list[Any] | None:
         for label, value in column.items():
             rows.setdefault(label, {"": label})[header] = value
     return list(rows.values())
-
-
-class _Stream:
-    """The top-level values of a file, or the elements of its top-level array, each with its line.
-
-    Streaming parsers such as ijson refuse the NaN that Python writes, and lose the spelling of numeric ids.
-    """
-
-    def __init__(self, file: TextIO, findings: Findings) -> None:
-        self._file, self._findings = file, findings
-        self._decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
-        self._text, self._at, self._line = "", 0, 1
-        self.consumed = 0
-        self.is_array = False
-
-    def values(self) -> Iterator[tuple[int, object]]:
-        self.is_array = unclosed = self._peek() == "["
-        if self.is_array:
-            self._advance(self._at + 1)
-        broken: list[int] = []
-        while (character := self._peek()) and len(broken) <= 1000:
-            if unclosed and character == "]":
-                unclosed = False
-                self._advance(self._at + 1)
-                continue
-            line = self._line
-            try:
-                yield line, self._decode()
-            except json.JSONDecodeError as error:
-                if self.is_array or self._text.startswith(("{\n", "{\r"), self._at):
-                    line += self._text.count("\n", self._at, error.pos)
-                    raise InputError(f"line {line}: this is not valid JSON ({error.msg}). Save it again.") from None
-                broken.append(line)
-                self._advance(self._text.find("\n", self._at) + 1 or len(self._text))
-        self._findings.add(broken, lambda line: f"line {line}: this is not valid JSON. Write one whole object a line.")
-        if unclosed:
-            self._findings.problems.append("The JSON array never closes, so the file is cut short. Save it again.")
-
-    def _decode(self) -> object:
-        while True:
-            try:
-                value, end = self._decoder.raw_decode(self._text, self._at)
-            except RecursionError:
-                raise InputError(f"line {self._line}: the JSON is nested too deeply. Write flat records.") from None
-            except json.JSONDecodeError as error:
-                cut_off = error.pos >= len(self._text) - 16 or error.msg.startswith("Unterminated")
-                if cut_off and self._fill():
-                    continue
-                raise
-            self._advance(end)
-            return value
-
-    def _peek(self) -> str:
-        while True:
-            gap = BETWEEN_RECORDS.match(self._text, self._at)
-            self._advance(gap.end() if gap else self._at)
-            if self._at < len(self._text) or not self._fill():
-                return self._text[self._at : self._at + 1]
-
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self.consumed += to - self._at
-        self._at = to
-
-    def _fill(self) -> bool:
-        pending = len(self._text) - self._at
-        if pending >= MAX_RECORD_LENGTH:
-            raise InputError(
-                f"line {self._line}: one JSON value is over {MAX_RECORD_LENGTH:,} characters long. "
-                "Save the table as JSON Lines, or as a plain array of records."
-            )
-        if block := self._file.read(max(BLOCK, pending)):
-            self._text, self._at = self._text[self._at :] + block, 0
-        return bool(block)

@@ -15,8 +15,9 @@ from evaluator.core.realizations import realization_named
 from evaluator.core.scores import Cause, Judge, Usage
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary
+from evaluator.reading.numbers import NumberReader
 from evaluator.reading.table import NESTED, Column, Table
-from evaluator.reading.values import NumberReader, is_blank
+from evaluator.reading.values import is_blank
 from evaluator.stats.arrays import Bools, Floats, Ints
 
 
@@ -56,7 +57,7 @@ def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings
 
     def labels(name: str, default: str, tidy: Callable[[str], str | None]) -> tuple[Ints, list[str]]:
         if (column := fields.get(name)) is None:
-            return np.zeros(len(fields.table), np.int64), [default]
+            return np.zeros(len(fields.table), np.int32), [default]
         if len(column.texts) > 20 * limits.max_judges:
             raise limits.over_limit("max_judges", "The file")
         require_flat(fields.table, column, name)
@@ -68,43 +69,41 @@ def split_judges(fields: Fields, options: ReadOptions, limits: EvaluatorSettings
             require_filled(fields.table, rows, "judge")
         filler = given.pop() if len(given) == 1 and name == "judge" else default
         merged, distinct = pd.factorize(np.array([text or filler for text in texts], object))
-        return merged[codes], list(distinct)
+        return merged.astype(np.int32)[codes], list(distinct)
 
     judge_codes, names = labels("judge", "", clean)
     way_codes, ways = labels("realization", realization_named(options.realization or "") or "", realization_named)
     keys = judge_codes * len(ways) + way_codes
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
+    distinct = np.unique(keys)
     if len(distinct) > limits.max_judges:
         raise limits.over_limit("max_judges", "The file")
-    prompts = fields.get("judge_prompt")
+    prompts, usages = fields.get("judge_prompt"), fields.get("judge_usage")
     judges = []
-    for key, rows in zip(distinct.tolist(), np.split(order, starts[1:]), strict=True):
+    for key in distinct.tolist():
+        rows = np.flatnonzero(keys == key).astype(np.int32)
         model, way = names[key // len(ways)], ways[key % len(ways)]
         name = clean((options.name if len(names) == 1 else None) or model or options.fallback_name)
         prompt = clean(prompts[rows[0]]) if prompts else ""
         if len(longest := max(name, model, way, prompt, key=len)) > MAX_NAME_LENGTH:
             raise InputError(f"{quoted(longest)} is over {MAX_NAME_LENGTH} characters long. Shorten it.")
-        usage = _usage(fields, rows)
+        usage = _usage(fields.table, usages, rows) if usages else None
         judge = Judge(name=name, model=model or None, realization=way or None, prompt=prompt or None, usage=usage)
         judges.append((judge, rows))
     return sorted(judges, key=lambda found: found[0].label)
 
 
-def _usage(fields: Fields, rows: Ints) -> Usage | None:
+def _usage(table: Table, column: Column, rows: Ints) -> Usage | None:
     """What a run wrote of its tokens and cost. Of rows from several runs, no one figure would be true."""
-    if (column := fields.get("judge_usage")) is None:
-        return None
     _, firsts = np.unique(column.codes[rows], return_index=True)
     stated = [row for row in rows[firsts] if not is_blank(column[row])]
     if len(stated) > 1:
-        fields.table.findings.notes.append("Ignored judge_usage, which differs between one judge's rows.")
+        table.findings.notes.append("Ignored judge_usage, which differs between one judge's rows.")
     if len(stated) != 1:
         return None
     try:
         return Usage.model_validate_json(column[stated[0]]).model_copy(update={"self_reported": True})
     except ValidationError:
-        place = fields.table.where(stated[0])
+        place = table.where(stated[0])
         raise InputError(f"{place}: judge_usage is not as a run wrote it. Restore it, or drop the column.") from None
 
 
@@ -140,7 +139,7 @@ def match_ids(table: Table, column: Column, known: NameIndex, what: str, benchma
     blank: Bools = column.map(lambda text: not text.strip(), bool)
     require_filled(table, np.flatnonzero(blank), f"{what} id")
     if (unknown := np.flatnonzero((found < 0) & ~blank)).size:
-        _, firsts = np.unique(column.codes[unknown], return_index=True)
+        firsts, _ = _firsts(column.codes[unknown])
         rows = unknown[np.sort(firsts)]
         examples = listed((f"{quoted(column[row])} ({table.where(row)})" for row in rows), len(rows), most=3)
         if (found < 0).all():
@@ -162,15 +161,21 @@ def causes_of_blanks(fields: Fields) -> Ints:
     return causes
 
 
+def _firsts(codes: Ints) -> tuple[Ints, Ints]:
+    """Where each distinct code first stands: in the order of the codes, and for each row. It needs no sorting."""
+    firsts = np.full(codes.max(initial=0) + 1, len(codes), np.int32)
+    np.minimum.at(firsts, codes, np.arange(len(codes), dtype=np.int32))
+    return firsts[firsts < len(codes)], firsts[codes]
+
+
 def drop_repeats(
     table: Table, rows: Ints, cells: Ints, values: Floats, describe: Callable[[int], str], *, judges: bool = True
 ) -> tuple[Ints, list[str]]:
     """The positions of each cell's first row, and a note on exact repeats. Rows that disagree are problems."""
-    _, firsts, group = np.unique(cells, return_index=True, return_inverse=True)
+    firsts, earlier = _firsts(cells)
     if len(firsts) == len(cells):
         return firsts, []
-    earlier = firsts[group]
-    same = (values == values[earlier]) | (np.isnan(values) & np.isnan(values[earlier]))
+    same = (values == values[earlier]) | (np.isnan(values) & np.isnan(values)[earlier])
 
     cure = "Keep one, or tell them apart with a judge column." if judges else "Keep one."
 

@@ -8,21 +8,23 @@ import pyarrow as pa
 
 from evaluator.core.names import clean, counted, letters_and_digits, quoted
 from evaluator.reading.columns import Fields, Vocabulary, is_index
+from evaluator.reading.numbers import NumberReader
 from evaluator.reading.released import BASELINE, BASELINE_SCORE
 from evaluator.reading.table import Column, Findings, Table
-from evaluator.reading.values import NumberReader, holds_scores
+from evaluator.reading.values import holds_scores
 from evaluator.stats.arrays import Bools, Floats
 
 FAILURE = -1  # in both AlpacaEval and MT-Bench
 ALPACA_EVAL_DRAW = "1.5"
 ALPACA_EVAL_FIELDS = {"score": "preference", "system": "generator_2", "judge": "annotator", "response": "output_2"}
+TOOL_HEADERS = ("preference", "generator1", "generator2", "annotator", "judgment", "turn", "questionid", "judge")
 MT_BENCH_ERROR = "$ERROR$"
 # MT-Bench's [model, prompt], once pandas has made text of it.
 JUDGE_AND_PROMPT = re.compile(r"""[\[(]["']([^"']+)["'],? ["'][^"']+["'][\])]""")
 
 
 def in_own_layout(table: Table, vocabulary: Vocabulary) -> Table:
-    if _header(table, "preference") and (_header(table, "generator_2") or _header(table, "output_2")):
+    if is_alpaca_eval(table):
         return _alpaca_eval(Fields(table, vocabulary))
     if judgment := _header(table, "judgment"):
         table = _without_failures(Fields(table, vocabulary), judgment)
@@ -31,6 +33,15 @@ def in_own_layout(table: Table, vocabulary: Vocabulary) -> Table:
         if judge := _header(table, "judge"):
             table = table.with_column(judge, _converted(table.column(judge), _without_prompt))
     return table
+
+
+def is_alpaca_eval(table: Table) -> bool:
+    return bool(_header(table, "preference") and (_header(table, "generator_2") or _header(table, "output_2")))
+
+
+def is_tool_header(header: str) -> bool:
+    """Whether scores may depend on this column of another tool's layout."""
+    return header in (BASELINE, BASELINE_SCORE) or letters_and_digits(header) in TOOL_HEADERS
 
 
 def unnamed_labels(fields: Fields) -> str | None:

@@ -9,10 +9,10 @@ from typing import Any
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
-from evaluator.core.settings import MEGABYTE, EvaluatorSettings
+from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.grids import HEADER_SEARCH, SHEET_ROWS, Grid, Row, find_header, known_headers
-from evaluator.reading.table import MAX_COLUMNS, Findings, Part, cell_text, check_cells
+from evaluator.reading.table import MAX_COLUMNS, Findings, Part, cell_text, check_cells, check_size
 
 MAX_SHARED_STRINGS_BYTES = 100_000_000
 UNCALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
@@ -58,8 +58,7 @@ def _rows(sheet: Any, limits: EvaluatorSettings) -> Iterator[Row]:
         check_cells(cell_count, limits)
         cells = ["" if value is None else cell_text(value) for value in row[: MAX_COLUMNS + 1]]
         characters += len("".join(cells))
-        if characters > limits.max_unpacked_mb * MEGABYTE:
-            raise limits.over_limit("max_unpacked_mb", "Unpacked, the file")
+        check_size(characters, limits)
         yield line, cells
 
 

@@ -1,6 +1,7 @@
 """A table of text that remembers where each row came from, and the problems found in it."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,10 +12,11 @@ import pyarrow.compute as pc
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import clean
-from evaluator.core.settings import EvaluatorSettings
-from evaluator.stats.arrays import Ints
+from evaluator.core.settings import MEGABYTE, EvaluatorSettings
+from evaluator.stats.arrays import Bools, Ints
 
 EXAMPLES = 10
+MAX_FAULTS = 1000  # past so many of one kind, the search for more stops
 MAX_COLUMNS = 5000
 CELLS_PER_ROW = 12  # the limit on rows also bounds cells, at this many for each row allowed
 PART_CELLS = 100_000
@@ -48,11 +50,11 @@ class Findings:
     has_records: bool = False  # whether a chosen path to the records led to any
     paths: list[str] = field(default_factory=list)  # into nested JSON, to offer when a column is not found
 
-    def add(self, rows: Ints | Sequence[int], describe: Callable[[int], str]) -> None:
-        """One kind of problem: its first few rows in full, then a count."""
+    def add(self, rows: Ints | Sequence[int], describe: Callable[[int], str], *, is_all: bool = True) -> None:
+        """One kind of problem: its first few rows in full, then a count. `is_all` is off if the search stopped."""
         self.problems += [describe(int(row)) for row in rows[:EXAMPLES]]
         if len(rows) > EXAMPLES:
-            self.problems.append(f"...and {len(rows) - EXAMPLES:,} more like that.")
+            self.problems.append(f"...and {'' if is_all else 'at least '}{len(rows) - EXAMPLES:,} more like that.")
 
     def raise_problems(self) -> None:
         if self.problems:
@@ -64,15 +66,27 @@ class Column:
     """`texts[codes[row]]` is a row's text. Work is done once per distinct text."""
 
     codes: Ints
-    texts: pa.Array
+    texts: pa.Array | pa.ChunkedArray
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Column":
         array = text_array(texts)
         return cls(array.indices.to_numpy(), array.dictionary)
 
+    @classmethod
+    def stacked(cls, columns: Sequence["Column"]) -> "Column":
+        """One after another. Their texts are neither copied nor merged, so a text may be listed several times."""
+        starts = itertools.accumulate((len(column.texts) for column in columns), initial=0)
+        codes = np.concatenate([column.codes + start for column, start in zip(columns, starts, strict=False)])
+        return cls(
+            codes, pa.chunked_array([chunk for column in columns for chunk in column.text_chunks()], pa.string())
+        )
+
     def __getitem__(self, row: int) -> str:
         return str(self.texts[int(self.codes[row])].as_py())
+
+    def text_chunks(self) -> list[pa.Array]:
+        return list(self.texts.chunks) if isinstance(self.texts, pa.ChunkedArray) else [self.texts]
 
     def distinct(self) -> list[str]:
         texts: list[str] = self.texts.to_pylist()
@@ -81,10 +95,13 @@ class Column:
     def map(self, convert: Callable[[str], Any], dtype: type = np.int32) -> Any:
         return np.array([convert(text) for text in self.distinct()], dtype)[self.codes]
 
-    def take(self, rows: Ints | slice) -> "Column":
+    def take(self, rows: Ints | Bools | slice) -> "Column":
         """Some rows, with only the texts that they use."""
         codes = self.codes[rows]
-        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        used = np.zeros(len(self.texts), bool)
+        used[codes] = True
+        if used.all():
+            return Column(codes, self.texts)
         return Column((np.cumsum(used, dtype=np.int32) - 1)[codes], self.texts.filter(used))
 
 
@@ -133,13 +150,22 @@ class Table:
         return self.with_parts(map(rename, self.parts))
 
     def column(self, header: str) -> Column:
-        pieces = [
-            part.cells[header].chunks if header in part.cells.column_names else [text_array([""] * len(part.lines))]
-            for part in self.parts
-        ]
-        whole = pa.chunked_array([chunk for piece in pieces for chunk in piece], TEXT).combine_chunks()
-        # A Parquet dictionary may list texts that no row uses.
+        whole = pa.chunked_array(self._chunks(header), TEXT).combine_chunks()
+        # A dictionary may list texts that no row uses.
         return Column(whole.indices.to_numpy(zero_copy_only=False), whole.dictionary).take(slice(None))
+
+    def values(self, header: str) -> Column:
+        """As `column`, in far less memory where most rows differ, as scores may. See `Column.stacked`."""
+        columns = [Column(chunk.indices.to_numpy(), chunk.dictionary) for chunk in self._chunks(header)]
+        return Column.stacked([column.take(slice(None)) for column in columns])
+
+    def _chunks(self, header: str) -> list[pa.Array]:
+        """Blank where a part lacks the column, or it was not read."""
+        chunks: list[pa.Array] = []
+        for part in self.parts:
+            is_read = header in part.cells.column_names and part.cells[header].type == TEXT
+            chunks += part.cells[header].chunks if is_read else [text_array([""] * len(part.lines))]
+        return chunks
 
     def files_without(self, header: str) -> list[str]:
         having = {part.file for part in self.parts if header in part.cells.column_names}
@@ -178,17 +204,26 @@ def check_cells(cells: int, limits: EvaluatorSettings) -> None:
         )
 
 
-def cells_of(headers: Sequence[str], columns: Iterable[Sequence[str] | pa.Array]) -> pa.Table:
+def check_size(size: int, limits: EvaluatorSettings) -> None:
+    if size > limits.max_unpacked_mb * MEGABYTE:
+        raise limits.over_limit("max_unpacked_mb", "Unpacked, the file")
+
+
+def unique_headers(headers: Sequence[str]) -> list[str]:
     """A repeated header gets a trailing space per repeat, so that it stays visible as a repeat."""
     if len(headers) > MAX_COLUMNS:
         raise too_many_columns()
-    unique: dict[str, pa.Array] = {}
-    for header, column in zip(headers, columns, strict=True):
+    repeats: Counter[str] = Counter()
+    unique = []
+    for header in headers:
         name = clean(header[:1000])
-        while name in unique:
-            name += " "
-        unique[name] = text_array(column)
-    return pa.table(unique)
+        unique.append(name + " " * repeats[name])
+        repeats[name] += 1
+    return unique
+
+
+def cells_of(headers: Sequence[str], columns: Iterable[Sequence[str] | pa.Array]) -> pa.Table:
+    return pa.table(dict(zip(unique_headers(headers), map(text_array, columns), strict=True)))
 
 
 def cell_text(value: object) -> str:
