@@ -49,7 +49,9 @@ class Maintenance:
         stored = draft.base.stored.get(track.name)
         if stored is None:
             return
-        if stored.listing.is_format_1 or self._dataset.integrity.damaged_results(draft.base, track.name):
+        if damaged := self._dataset.integrity.damaged_results(draft.base, track.name):
+            log.warning("Writing %s again, since %s is missing or damaged.", track.name, damaged[0])
+        if damaged or stored.listing.is_format_1:
             draft.changed_benchmarks.add(track.name)
         if not stored.unread:
             return

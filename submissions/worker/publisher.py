@@ -70,6 +70,9 @@ class Publisher:
 
     def _pass(self) -> bool:
         draft = Draft(self._dataset.refresh())
+        if losses.lost_submissions(self._queue, draft.base):  # another board may just have removed them
+            self._storage.pull()
+            draft = Draft(self._dataset.refresh())
         losses.reconcile(self._queue, draft.base)
         self.mark_published(draft.base)
         self._maintenance.apply(draft)

@@ -21,7 +21,6 @@ from submissions.worker.inspection import Inspected, label_of
 from submissions.worker.measuring import measure_again
 
 TOLERANCE = 1e-6
-NO_SCORES = "Restore the file, have its owner replace the submission, or run `judgeboard moderate remove {id}`."
 
 Checks = Iterator[tuple[str, list[str]]]
 
@@ -86,7 +85,9 @@ def _row_differences(board: Inspected, track: Track, entry: Entry) -> list[str]:
     try:
         return _differences(entry, measure_again(track, entry, board.dataset.scores))
     except DamagedError:
-        return [f"its scores, {entry.scores_path}, are missing or damaged. {NO_SCORES.format(id=entry.id)}"]
+        again = "sync after a repair" if entry.origin == "imported" else "have its owner replace it"
+        cure = f"Restore the file, or {again}, or run `judgeboard moderate remove {entry.id}`."
+        return [f"its scores, {entry.scores_path}, are missing or damaged. {cure}"]
     except UnavailableError as error:
         return [f"its scores cannot be read ({error})"]
 

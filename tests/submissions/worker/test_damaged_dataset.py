@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from evaluator.core.errors import DownloadError
+from submissions.intake.accept import accept_release
 from submissions.state.errors import DamagedError
 from tests.submissions.helpers import REPO
 from tests.support import simulate
@@ -44,6 +45,16 @@ def test_a_bad_score_file_holds_only_a_submission_that_resembles_it(two, open_bo
     judgeboard("moderate", "remove", two.ids["ada"])
     api.board.tick()
     assert (api.names(), health(api)["status"]) == (["ben", "other"], "ok")
+
+
+def test_an_import_with_a_damaged_score_file_is_left_for_the_next_sync(two, open_board, small):
+    api = open_board()
+    accept_release(api.board.home, "release", "A paper", small, [simulate.judge(small, 3)], ())
+    api.board.tick()
+    truncate(only(two.dataset, "scores/small/judge-3-*"))
+    assert "`judgeboard sync` imports them again" in two.repair(1)
+    api.board.tick()
+    assert api.board.home.queue.get("release").status == "failed"
 
 
 def test_under_a_new_method_a_row_without_scores_waits_unranked(two, open_board, monkeypatch):
