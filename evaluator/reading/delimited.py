@@ -22,6 +22,7 @@ DELIMITERS = "\t;,|"  # a tie goes to the one least likely to stand inside a val
 BLOCK_LENGTH = 2_000_000
 MAX_LINE_LENGTH = 4_000_000
 MAX_ROW_LENGTH = 16_000_000
+MAX_BLANK_COLUMNS = 20_000  # a spreadsheet may save all 16,384 of its own
 
 
 def delimited_parts(file: TextIO, vocabulary: Vocabulary, findings: Findings) -> Iterator[Part]:
@@ -140,7 +141,7 @@ class _Dialect:
                     f"line {line}: a quotation mark opens a value of over {MAX_LINE_LENGTH:,} characters. "
                     "Close or remove the mark, or shorten the value."
                 ) from None
-            if "".join(cells[MAX_COLUMNS:]).strip():
+            if len(cells) > MAX_BLANK_COLUMNS or "".join(cells[MAX_COLUMNS:]).strip():
                 raise too_many_columns()
             yield line, cells[:MAX_COLUMNS]
 

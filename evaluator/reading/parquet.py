@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evaluator.core.settings import MEGABYTE, EvaluatorSettings
-from evaluator.reading.table import PART_CHARACTERS, Column, Part, check_cells, check_size, text_array, unique_headers
+from evaluator.reading.table import Column, Part, check_cells, check_size, text_array, unique_headers
 
 BATCH_CELLS = 400_000
+BATCH_BYTES = 40 * MEGABYTE  # glibc gives back a block of over 32 MB at once, and may keep smaller ones
 FEW_ROWS = 1000
 # pyarrow cannot read texts in these encodings as a dictionary, so each repeat of one takes its full length.
 SPELT_OUT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
@@ -55,18 +56,24 @@ def _batches(
     width = sum(field.type.byte_width for field in fields if pa.types.is_fixed_size_binary(field.type))
     check_size(metadata.num_rows * width, limits)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     spelt_out = {chunk.path_in_schema for chunk in chunks if SPELT_OUT.intersection(chunk.encodings)} & set(names)
+    varied = {chunk.path_in_schema for chunk in chunks if _is_varied(chunk)}
     rows = FEW_ROWS if spelt_out else max(FEW_ROWS, BATCH_CELLS // max(len(fields), 1))
-    rows = min(rows, 1 + PART_CHARACTERS // max(width, 1))
+    rows = min(rows, 1 + BATCH_BYTES // max(width, 1))
     # As dictionaries, a long text repeated in every row takes memory once.
-    dictionaries = [name for name in names if name not in spelt_out]
+    dictionaries = [name for name in names if name not in spelt_out and name not in varied]
     size = 0
     with pq.ParquetFile(path, read_dictionary=dictionaries, pre_buffer=False, buffer_size=MEGABYTE) as file:
         for batch in file.iter_batches(batch_size=rows, columns=names, use_threads=False):
             size += sum(column.nbytes for column in batch.columns if not pa.types.is_dictionary(column.type))
             check_size(size, limits)
             yield batch
+
+
+def _is_varied(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Whether it has millions of values that are too long to be codes. Their dictionary would outgrow the table."""
+    return bool(chunk.num_values > 2_000_000 and chunk.total_uncompressed_size > 4 * chunk.num_values)
 
 
 def _is_bytes(kind: pa.DataType) -> bool:
