@@ -20,11 +20,12 @@ from submissions.worker.measuring import measured  # noqa: E402
 from tests.support import growth, simulate  # noqa: E402
 from tests.support.processes import Api  # noqa: E402
 
-BATCH, ADDITIONS = 20, 20
+BATCH, ADDITIONS = 40, 20
 
 
 def judge(arena, seed):
-    return simulate.on_its_scale(simulate.judge(arena, seed, quirk=0.3 + seed % 40 / 60, realization=WAYS[seed % 4]))
+    facts = {"realization": WAYS[seed % 4], "size": 1 + seed % 90}
+    return simulate.on_its_scale(simulate.judge(arena, seed, quirk=0.3 + seed % 40 / 60, **facts))
 
 
 def megabytes_of_a_pass(board):
@@ -71,10 +72,6 @@ def main(folder):
         costs.append(megabytes_of_a_pass(board))
         assert api.status(receipt)["status"] == "published"
     print(f"adding a judge: median {np.median(costs):.2f} MB, most {max(costs):.2f} MB; each {np.round(costs, 2)}")
-    print(
-        "  the last commits:",
-        {path: len(content) for _, files in HUB.commits[-2:] for path, content in files.items() if content},
-    )
 
     oldest, entry = submissions[0]
     for title, withdrawn in (("newest", receipt), ("oldest", {"id": oldest.id, "token": entry.id})):

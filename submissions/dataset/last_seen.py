@@ -9,7 +9,7 @@ from submissions.dataset.repo import MANIFEST, Files, Head, Repo
 from submissions.state.errors import UnavailableError
 
 REVISION = "revision.txt"
-KEPT = (MANIFEST, INDEX, "results/", "comparisons/")
+KEPT = (MANIFEST, INDEX, "results/", "comparisons/")  # format 1 is read from its comparisons too
 
 
 class LastSeen:

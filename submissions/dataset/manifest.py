@@ -54,6 +54,11 @@ def checksum_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
 
 
+def compressed(content: bytes) -> bytes:
+    """Without a date, so that the same content has the same checksum."""
+    return gzip.compress(content, compresslevel=6, mtime=0)
+
+
 def write_manifest(listings: Mapping[str, Listing]) -> bytes:
     benchmarks = {name: listing.model_dump() for name, listing in listings.items()}
     return json.dumps({"format": FORMAT, "benchmarks": benchmarks}, indent=2).encode()
@@ -75,7 +80,7 @@ def read_manifest(content: bytes) -> dict[str, Listing] | None:
 
 
 def write_index(summaries: dict[str, Summary]) -> bytes:
-    return gzip.compress(_SUMMARIES.dump_json(summaries), compresslevel=6, mtime=0)
+    return compressed(_SUMMARIES.dump_json(summaries))
 
 
 def read_index(content: bytes) -> dict[str, Summary]:

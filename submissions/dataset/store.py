@@ -19,7 +19,7 @@ from submissions.dataset.layout import Snapshot, Stored, rank
 from submissions.dataset.manifest import CARD, INDEX, write_index, write_manifest
 from submissions.dataset.reading import Reader, benchmarks_in
 from submissions.dataset.repo import MANIFEST, Repo, retry_on_conflict
-from submissions.dataset.writing import unchanged_packs, write_leaderboard
+from submissions.dataset.writing import write_leaderboard
 from submissions.state.errors import ConflictError, DamagedError
 from submissions.state.home import Home
 
@@ -56,7 +56,7 @@ class Dataset:
         written = {name: self._write(base, self._home.tracks[name], listed) for name, listed in entries.items()}
         for name, each in base.stored.items():
             if name not in written and each.listing.is_format_1 and not each.damaged:  # served here or not
-                written[name] = write_leaderboard(each.leaderboard, None, (), {})
+                written[name] = write_leaderboard(each.leaderboard, None)
         after = Snapshot(stored={**base.stored, **{name: stored for name, (stored, _) in written.items()}}, loaded=True)
         files: dict[str, bytes | None] = dict.fromkeys(_unused(base, after, written.keys()))
         files |= {path: content for path, content in scores.items() if path in after.score_paths}
@@ -128,8 +128,9 @@ class Dataset:
             or earlier.listing.metrics != leaderboard.metrics
             or self.integrity.damaged_results(base, track.name)
         ):
-            return write_leaderboard(leaderboard, track.systems, (), {})
-        return write_leaderboard(leaderboard, track.systems, unchanged_packs(earlier, entries), earlier.listing.files)
+            return write_leaderboard(leaderboard, track.systems)
+        untouched = {entry.id for entry in entries if base.entries.get(entry.id) is entry}
+        return write_leaderboard(leaderboard, track.systems, earlier, untouched)
 
     def _check_golds(self) -> None:
         """A forgotten flag must not put a built-in gold back, and rewrite every result."""
@@ -149,8 +150,8 @@ def _unused(base: Snapshot, after: Snapshot, benchmarks: Collection[str]) -> lis
     unused: set[str] = set()
     for name in benchmarks:
         folders = (f"results/{name}/", f"systems/{name}/", f"scores/{name}/")
-        single_files = (f"results/{name}.parquet", f"systems/{name}.parquet")
-        own = {path for path in base.head.files if path.startswith(folders) or path in single_files}
+        earlier_format = (f"results/{name}.parquet", f"comparisons/{name}.json")
+        own = {path for path in base.head.files if path.startswith(folders) or path in earlier_format}
         unused |= own - after.stored[name].listing.files.keys() - after.score_paths
     return sorted(unused)
 

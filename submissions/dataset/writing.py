@@ -1,6 +1,6 @@
 """A leaderboard into the dataset's files."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -8,25 +8,19 @@ import pandas as pd
 from evaluator.benchmarks.track import Systems
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Leaderboard, Stored
-from submissions.dataset.manifest import IndexRow, Listing, Summary, checksum_of
+from submissions.dataset.manifest import IndexRow, Listing, Summary, checksum_of, compressed
 from submissions.dataset.packs import Pack, to_merge, write_pack
 
 
-def unchanged_packs(earlier: Stored, entries: Sequence[Entry]) -> list[Pack]:
-    """The packs from which no row is removed or replaced."""
-    before = {entry.id: entry for entry in earlier.leaderboard.entries}
-    unchanged = {entry.id for entry in entries if before.get(entry.id) is entry}
-    return [pack for pack in earlier.packs if pack.ids <= unchanged]
-
-
 def write_leaderboard(
-    leaderboard: Leaderboard, systems: Systems | None, packs: Sequence[Pack], checksums: dict[str, str]
+    leaderboard: Leaderboard, systems: Systems | None, earlier: Stored | None = None, untouched: Collection[str] = ()
 ) -> tuple[Stored, dict[str, bytes]]:
-    """Gives the files to upload. `packs` may stay as they are, and `checksums` are of the files that are there."""
+    """Gives the files to upload. The files of `earlier` may stay, where they hold only rows of `untouched` ids."""
     name = leaderboard.benchmark
-    kept, files = _write_rows(leaderboard, systems, packs)
+    checksums = earlier.listing.files if earlier else {}
+    kept, files = _write_rows(leaderboard, systems, earlier.packs if earlier else (), untouched)
     files[f"leaderboard/{name}.parquet"] = _parquet(leaderboard.frame())
-    files[f"comparisons/{name}.json"] = leaderboard.comparisons.model_dump_json().encode()
+    files[f"comparisons/{name}.json.gz"] = compressed(leaderboard.comparisons.model_dump_json().encode())
     if systems:
         files[f"gold/{name}.parquet"] = _parquet(systems.gold_table())
     listed = {path: checksums[path] for pack in kept for path in (pack.path, pack.systems_path) if path in checksums}
@@ -46,14 +40,16 @@ def write_leaderboard(
 
 
 def _write_rows(
-    leaderboard: Leaderboard, systems: Systems | None, packs: Sequence[Pack]
+    leaderboard: Leaderboard, systems: Systems | None, earlier: Sequence[Pack], untouched: Collection[str]
 ) -> tuple[list[Pack], dict[str, bytes]]:
-    """Puts the rows that `packs` lack in one more. Gives all the packs, and the new one's files."""
+    """Puts the new rows, and the rest of any pack that lost one, in a new pack. Gives all packs, and its files."""
+    packs = [pack for pack in earlier if pack.ids.issubset(untouched)]
     rows = _rows_outside(packs, leaderboard)
     if packs and not rows:
-        return list(packs), {}
+        return packs, {}
     content = write_pack(rows, leaderboard.metrics)
-    if merged := to_merge(packs, len(content)):
+    is_one_more = len(packs) == len(earlier)  # or every removal from a large pack would take in all the smaller ones
+    if is_one_more and (merged := to_merge(packs, len(content))):
         packs = [pack for pack in packs if pack not in merged]
         rows = _rows_outside(packs, leaderboard)
         content = write_pack(rows, leaderboard.metrics)

@@ -32,7 +32,8 @@ def distinct_judges(track, numbers):
 def test_one_more_judge_leaves_the_others_results_where_they_are(open_board, hub, small, file_of):
     api = open_board(dataset=REPO)
     api.board.tick()
-    growth.publish_batch(api.board, list(distinct_judges(small, range(80))), [b"scores"] * 80)
+    judges = list(distinct_judges(small, range(80)))
+    first = growth.publish_batch(api.board, judges, [b"scores"] * 80)[0]
     api.board.tick()
     (pack,) = api.board.dataset.snapshot.stored["small"].packs
     api.submit(file_of(1), "one more")
@@ -51,6 +52,12 @@ def test_one_more_judge_leaves_the_others_results_where_they_are(open_board, hub
     hub.requests.clear()
     open_board("wiped", dataset=REPO).board.load()
     assert not [path for _, path in hub.requests if "/results/" in path]
+
+    small_pack = api.board.dataset.snapshot.stored["small"].packs[1]
+    api.act({"id": first.id, "token": judges[0].id}, "withdraw")
+    api.board.tick()
+    results = {path for path in hub.dataset(REPO).files if path.startswith("results/")}
+    assert results & {pack.path, small_pack.path} == {small_pack.path}
 
 
 def test_judges_that_come_one_at_a_time_make_few_packs_and_are_seldom_sent_again():

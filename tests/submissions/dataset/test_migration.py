@@ -32,7 +32,7 @@ def check_migrated(api, files):
     assert statuses == EXPECTED["statuses"] | {"queued": "published"}
     assert api.http.get("/healthz").json()["status"] == "ok"
     assert json.loads(files["manifest.json"])["format"] == 2
-    assert not {"results/tiny.parquet", "results/quiz.parquet"} & set(files)
+    assert not {"results/tiny.parquet", "results/quiz.parquet", "comparisons/tiny.json"} & set(files)
 
 
 def test_a_folder_is_whole_after_a_kill_while_its_files_move(open_board, tmp_path):
