@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -44,34 +45,41 @@ class Family:
         return self._sum(lambda process: sum(process.cpu_times()[:4]))
 
 
-def in_background(job):
-    return ThreadPoolExecutor(1).submit(job)
-
-
-def one_upload(family, label, send):
-    idle, cpu_before = family.megabytes(), family.cpu_seconds()
-    reply, peak = in_background(send), idle
-    while not reply.done():
-        peak = max(peak, family.megabytes())
-        time.sleep(0.02)
+def watch(family, label, job, idle):
+    """Prints what `job` costs the board, and gives its result."""
+    cpu_before, peak = family.cpu_seconds(), idle
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(job)
+        while not result.done():
+            peak = max(peak, family.megabytes())
+            time.sleep(0.02)
     time.sleep(0.5)
-    reply = reply.result()
-    print(
-        f"{label}: {reply.status_code}, {family.cpu_seconds() - cpu_before:.1f} CPU s, "
-        f"peak {peak:,.0f} MB, then {family.megabytes() - idle:+.0f} MB on {idle:.0f}\n    {reply.text[:200]}",
-        flush=True,
-    )
+    cpu, after = family.cpu_seconds() - cpu_before, family.megabytes() - idle
+    print(f"{label}: {cpu:.1f} CPU s, peak {peak:,.0f} MB, then {after:+.0f} MB on {idle:.0f}", flush=True)
+    return result.result()
 
 
-def awkward_files(site, files):
+def uploads(site, awkward, valid):
     family = Family(site)
-    for label, file in files.items():
-        one_upload(family, label, lambda file=file: site.post_file(file, "large", benchmark="arena-hard"))
-        one_upload(
-            family,
-            "  as a cross-track file",
-            lambda file=file: site.http.post("/ui/cross-track", files={"file": file.read_bytes()}),
-        )
+    time.sleep(5)  # the workers' server is still importing
+    idle = family.megabytes()
+
+    def as_scores(file):
+        return site.post_file(file, "large", benchmark="arena-hard")
+
+    def as_models(file):
+        return site.http.post("/ui/cross-track", files={"file": file.read_bytes()})
+
+    for label, file in awkward.items():
+        for title, send in ((label, as_scores), ("  for the cross-track plot", as_models)):
+            reply = watch(family, title, partial(send, file), idle)
+            print(f"    {reply.status_code} {reply.json()['error'].splitlines()[0]}")
+    receipt = watch(family, "a valid file at the limits", partial(as_scores, valid), idle).raise_for_status().json()
+
+    def published():
+        wait_for(lambda: site.status(receipt)["status"] == "published" or time.sleep(1), 900)
+
+    watch(family, "  measuring and publishing its judges", published, idle)
 
 
 def response_times(site):
@@ -138,11 +146,7 @@ def main(folder, stack):
 
     files = {label: write(folder, arena) for label, write in large_files.FILES.items()}
     site = serve("uploads")
-    awkward_files(site, files)
-    valid = large_files.at_the_limits(folder, arena)
-    one_upload(
-        Family(site), "a valid file at the limits", lambda: site.post_file(valid, "valid", benchmark="arena-hard")
-    )
+    uploads(site, files, large_files.at_the_limits(folder, arena))
     site.kill()
 
     small = [

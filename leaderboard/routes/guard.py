@@ -14,7 +14,7 @@ from evaluator.core.settings import MEGABYTE, EvaluatorSettings
 from leaderboard.routes.lines import MAX_UPLOADS, BusyError
 from leaderboard.routes.outages import outage_of
 
-UPLOAD_PATHS = ("/v1/submissions", "/ui/review/file", "/ui/submit/file")
+UPLOAD_PATHS = ("/v1/submissions", "/ui/review/file", "/ui/submit/file", "/ui/cross-track")
 SMALL_BODY = 2 * MEGABYTE
 FORM_OVERHEAD = 100_000
 STALL_SECONDS = 30.0

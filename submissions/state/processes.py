@@ -92,7 +92,7 @@ class Processes:
 
 
 def _past_the_cap(cause: str, setting: str) -> RefusalError:
-    cure = f"Send fewer judges or columns at a time; an operator can raise JUDGEBOARD_{setting}."
+    cure = f"Send fewer judges at a time, as CSV or Parquet; an operator can raise JUDGEBOARD_{setting}."
     return RefusalError(413, f"{cause}, which is this board's limit. {cure}")
 
 

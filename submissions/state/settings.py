@@ -31,8 +31,8 @@ class Settings(EvaluatorSettings):
     tau_limit: float = 0.87
     max_runs: PositiveInt = 4
     checkpoint_interval: PositiveFloat = 600
-    worker_memory_mb: PositiveInt = 900
-    worker_seconds: PositiveFloat = 120
+    worker_memory_mb: PositiveInt = 800
+    worker_seconds: PositiveFloat = 240
 
     @property
     def state_repo(self) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+import pyarrow as pa
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from submissions.dataset.storage import Storage
@@ -127,6 +128,7 @@ class Worker:
             self._seen_changes = changes
         elif self._publisher.run():
             self._published_at = time.monotonic()
+            pa.default_memory_pool().release_unused()  # or the allocator keeps what a large publication took
         else:
             self._seen_changes = changes
         self._next_pass_at = time.monotonic() + self._home.settings.interval

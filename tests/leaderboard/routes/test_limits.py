@@ -102,6 +102,17 @@ def test_panels_wait_in_their_own_line_and_are_measured_once(open_board, hub, se
     assert not hub.requests
 
 
+def test_a_file_of_models_may_be_as_large_as_the_manual_says(open_board):
+    api = open_board()
+
+    def upload(rows):
+        lines = "".join(f"model-{number},{number},{'.' * 500}\n" for number in range(rows))
+        return api.http.post("/ui/cross-track", files={"file": f"model,score,remark\n{lines}".encode()})
+
+    assert upload(10_000).json()["upload"]
+    assert "10,000 rows and 10 MB" in upload(10_001).json()["error"]
+
+
 def test_a_start_sweeps_what_a_kill_left_but_not_what_is_in_use(open_board):
     home = open_board().board.home
     left = [home.path / "incoming/killed/upload", home.path / "incoming/old", home.path / f"uploads/.a{DRAFT_SUFFIX}"]
