@@ -13,7 +13,7 @@ os.environ |= {"HF_ENDPOINT": HUB.url, "HF_TOKEN": WRITER, "HF_HUB_DISABLE_XET":
 
 from bench.board import JUDGES, WAYS  # noqa: E402
 from submissions.board import Board  # noqa: E402
-from submissions.dataset.packs import Pack, to_merge  # noqa: E402
+from submissions.dataset.packs import LIGHT_BYTES, Pack, to_merge  # noqa: E402
 from submissions.state.queue import Facts  # noqa: E402
 from submissions.state.settings import Settings  # noqa: E402
 from submissions.worker.measuring import measured  # noqa: E402
@@ -81,7 +81,8 @@ def main(folder):
     sizes, counts = np.array(list(merges(sum(pack.size for pack in packs) // JUDGES))).T
     print(
         f"computed for {JUDGES:,} publications of one judge: packs of {sizes.sum():.0f} MB in all, "
-        f"{(sizes > 0.7).sum()} over 0.7 MB, the largest {sizes.max():.1f} MB; at most {counts.max():.0f} at a time"
+        f"{(sizes > LIGHT_BYTES / 1e6).sum()} over {LIGHT_BYTES / 1e6} MB, "
+        f"the largest {sizes.max():.1f} MB; at most {counts.max():.0f} at a time"
     )
 
 

@@ -70,7 +70,7 @@ def read_model_scores(
 ) -> list[ModelScore]:
     """A file of models and their scores on another benchmark, whatever its headers. Adds to `notes`."""
     usual = limits.model_dump(include=set(EvaluatorSettings.model_fields))  # a board's settings have more
-    small = _ModelFileLimits(**usual | {"max_rows": MAX_MODELS, "max_unpacked_mb": MAX_FILE_MB})
+    small = _ModelFileLimits.model_validate(usual | {"max_rows": MAX_MODELS, "max_unpacked_mb": MAX_FILE_MB})
     table = read_table(source, small, encoding=encoding)
     model_header, score_header = _model_and_score(table)
     if _is_number(score_header) and not model_header.isdigit():

@@ -16,6 +16,8 @@ from submissions.dataset.entries import Entry
 
 SMALL_BYTES = 256_000  # a smaller pack is not worth a request of its own
 GROWTH = 2  # each pack is at least this many times the size of the next
+LIGHT_BYTES = 750_000  # a small publication writes no more than this, until there are too many packs
+MAX_PACKS = 8
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,12 @@ class Pack:
 
 def to_merge(packs: Collection[Pack], new_bytes: int) -> list[Pack]:
     """The packs that a new one of this size takes in."""
+    can_wait = new_bytes < LIGHT_BYTES and len(packs) < MAX_PACKS
     merged = []
     for pack in sorted(packs, key=lambda pack: pack.size):
         if pack.size >= max(SMALL_BYTES, GROWTH * new_bytes):
+            break
+        if can_wait and new_bytes + pack.size > LIGHT_BYTES:
             break
         merged.append(pack)
         new_bytes += pack.size

@@ -66,8 +66,9 @@ def test_judges_that_come_one_at_a_time_make_few_packs_and_are_seldom_sent_again
         merged = to_merge(held, 20_000)
         sent.append(20_000 + sum(pack.size for pack in merged))
         held = [*(pack for pack in held if pack not in merged), Pack(str(number), sent[-1], frozenset())]
-        assert len(held) <= 6
+        assert len(held) <= packs.MAX_PACKS
     assert np.mean(sent) < 200_000
+    assert sum(size > packs.LIGHT_BYTES for size in sent) <= 5
 
 
 def test_every_config_holds_each_row_once_and_nothing_of_a_withdrawn_one(
