@@ -39,4 +39,6 @@ window.addEventListener("popstate", () => {
   followAddress();
 });
 followAddress();
-collectLostReceipts().then((id) => id && !addressed().size && setAddress(id), () => {});
+// A found receipt takes over the form that it came from, or the bare address, but no link that someone followed.
+const mayShowReceipt = () => addressedTab() === "submit" || !addressed().size;
+collectLostReceipts().then((id) => id && mayShowReceipt() && setAddress(id), () => {});
