@@ -151,6 +151,12 @@ def seed_files(seeds, small):
 
 
 @pytest.fixture
+def only_named_benchmarks(monkeypatch):
+    """Boards in this process leave out the built-in benchmarks, which take most of a first publication's time."""
+    monkeypatch.setattr("submissions.state.home.public_benchmarks", dict)
+
+
+@pytest.fixture
 def open_board(tmp_path, small, seeds):
     """A board in this process, with its routes. It does nothing until `.board.tick()`.
 

@@ -17,9 +17,11 @@ from tests.support.endpoint import stated_quality
 from tests.support.processes import ROOT
 
 
-@pytest.fixture
-def stored(tmp_path):
-    return shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "stored")
+@pytest.fixture(params=["format-1", "format-2"])
+def stored(request, tmp_path):
+    if request.param == "format-2":  # the oldest format alone shows that built-in benchmarks can join later
+        request.getfixturevalue("only_named_benchmarks")
+    return shutil.copytree(ROOT / "tests/fixtures" / request.param, tmp_path / "stored")
 
 
 def check_board(api, stored):

@@ -18,9 +18,3 @@ def on_hub(open_board, hub, seed_files, monkeypatch):
     monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)
     hub.add(REPO, seed_files)
     return lambda home="home", **settings: open_board(home, dataset=REPO, **settings)
-
-
-@pytest.fixture
-def only_named_benchmarks(monkeypatch):
-    """Boards in this process leave out the built-in benchmarks, which take most of a first publication's time."""
-    monkeypatch.setattr("submissions.state.home.public_benchmarks", dict)
