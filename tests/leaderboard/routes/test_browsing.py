@@ -29,18 +29,11 @@ def test_no_query_gives_a_server_error(open_board):
     check()
 
 
-def test_a_page_from_an_outage_is_not_kept(open_board, hub, seed_files, file_of, arena):
-    hub.add("team/board", seed_files)
-    api = open_board(dataset="team/board")
-    api.board.tick()
-    for seed in (1, 2):
-        api.submit(file_of(seed, arena), f"judge {seed}", benchmark="arena-hard")
-    api.board.tick()
-    members = ",".join(row["id"] for row in api.rows("arena-hard", origin="uploaded"))
+def test_a_page_from_an_outage_is_not_kept(open_board, hub, panel_members):
     restarted = open_board("another", dataset="team/board")
-    assert restarted.http.get(f"/v1/judges/{members.split(',')[0]}").status_code == 503
+    assert restarted.http.get(f"/v1/judges/{panel_members[0]}").status_code == 503
     restarted.board.load()
-    address = f"/ui/board?benchmark=arena-hard&view=compare&members={members}"
+    address = f"/ui/board?benchmark=arena-hard&view=compare&members={','.join(panel_members)}"
     hub.before = lambda method, path: 403
     during = restarted.http.get(address)
     hub.before = lambda method, path: None

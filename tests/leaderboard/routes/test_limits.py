@@ -72,17 +72,10 @@ def test_an_upload_past_the_line_is_told_when_to_come_back(listening, monkeypatc
     assert start_upload().recv(1000).startswith(b"HTTP/1.1 408")  # its place was given back
 
 
-def test_panels_wait_in_their_own_line_and_are_measured_once(open_board, hub, seed_files, file_of, arena):
-    hub.add("team/board", seed_files)
-    first = open_board(dataset="team/board")
-    first.board.tick()
-    for seed in (1, 2):
-        first.submit(file_of(seed, arena), f"judge {seed}", benchmark="arena-hard")
-    first.board.tick()
+def test_panels_wait_in_their_own_line_and_are_measured_once(open_board, hub, panel_members):
     api = open_board("another", dataset="team/board")
     api.board.load()
-    members = [row["id"] for row in api.rows("arena-hard", origin="uploaded")]
-    addresses = (f"{PANEL}{','.join(members)}&q={number}" for number in itertools.count())
+    addresses = (f"{PANEL}{','.join(panel_members)}&q={number}" for number in itertools.count())
     recovered = threading.Event()
     hub.before = lambda method, path: recovered.wait(120) and None
     with api.http, ThreadPoolExecutor(45) as pool:
@@ -98,7 +91,7 @@ def test_panels_wait_in_their_own_line_and_are_measured_once(open_board, hub, se
         assert sum("its best member" in read.result().text for read in reads) == MAX_PANELS
         api.board.home.processes.measure = None  # a second measurement would now fail
         hub.requests.clear()
-        assert "its best member" in api.http.get(f"{PANEL}{','.join(reversed(members))}&junk=1&q=another").text
+        assert "its best member" in api.http.get(f"{PANEL}{','.join(reversed(panel_members))}&junk=1&q=another").text
     assert not hub.requests
 
 
