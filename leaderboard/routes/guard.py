@@ -13,6 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from evaluator.core.settings import MEGABYTE, EvaluatorSettings
 from leaderboard.routes.lines import MAX_UPLOADS, BusyError
 from leaderboard.routes.outages import outage_of
+from submissions.state.errors import UnavailableError
+from submissions.state.processes import STOPPED
 
 UPLOAD_PATHS = ("/v1/submissions", "/ui/review/file", "/ui/submit/file", "/ui/cross-track")
 SMALL_BODY = 2 * MEGABYTE
@@ -33,6 +35,20 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        answered = False
+
+        async def answer(message: Message) -> None:
+            nonlocal answered
+            answered = True
+            await send(message)
+
+        try:
+            await self._route(scope, receive, answer)
+        except asyncio.CancelledError:  # how a stopping server ends the requests that it cannot wait for
+            if not answered:
+                await _refuse_for_now(UnavailableError(STOPPED), scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         path: str = scope["path"]
         if path.startswith("/gradio_api/") and path.split("/")[2] not in GRADIO_ROUTES:
             return await JSONResponse({"error": "There is no such route."}, 404)(scope, receive, send)
@@ -48,8 +64,8 @@ class Guard:
         return await self._with_body(scope, receive, send, SMALL_BODY, refusal)
 
     async def _upload(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._uploads >= MAX_UPLOADS and (outage := outage_of(BusyError("reading other files"))):
-            return await JSONResponse({"error": outage.message}, 503, outage.headers)(scope, receive, send)
+        if self._uploads >= MAX_UPLOADS:
+            return await _refuse_for_now(BusyError("reading other files"), scope, receive, send)
         max_bytes = self._limits.max_upload_mb * MEGABYTE + FORM_OVERHEAD
         refusal = str(self._limits.over_limit("max_upload_mb", "The file"))
         self._uploads += 1
@@ -62,6 +78,12 @@ class Guard:
         if int(dict(scope["headers"]).get(b"content-length", 0)) > max_bytes:
             return await JSONResponse({"error": refusal}, 413)(scope, receive, send)
         return await self._app(scope, _Body(receive, max_bytes, refusal).receive, send)
+
+
+async def _refuse_for_now(error: UnavailableError, scope: Scope, receive: Receive, send: Send) -> None:
+    outage = outage_of(error)
+    assert outage is not None
+    await JSONResponse({"error": outage.message}, 503, outage.headers)(scope, receive, send)
 
 
 class _Body:

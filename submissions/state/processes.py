@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,12 +36,13 @@ class Processes:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._context: Any = None
-        self._running: set[Future[Any]] = set()
         self._stopping = threading.Event()
 
     def start(self, preload: Sequence[str]) -> None:
         """Workers are forked from a server that has imported `preload`, and so start at once."""
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each thread's buffers would count against the cap
+        # Workers watch one end, and go when the other closes: at `stop`, or when the board is killed.
+        self._lifeline, self._held_open = multiprocessing.Pipe(duplex=False)
         if sys.platform == "win32":
             self._context = multiprocessing.get_context("spawn")
             return
@@ -51,8 +52,8 @@ class Processes:
 
     def stop(self) -> None:
         self._stopping.set()
-        for future in self._running.copy():
-            future.cancel()
+        if self._context is not None:
+            self._held_open.close()
 
     def read(self, job: Callable[[], T]) -> T:
         """Reads someone's file. `job`, and what it returns or raises, must be picklable."""
@@ -65,12 +66,14 @@ class Processes:
     def _run(self, job: Callable[[], T], what: str, megabytes: int, seconds: float) -> T:
         if self._context is None:
             return job()
+        if self._stopping.is_set():
+            raise UnavailableError(STOPPED)
         # Made here, since a worker that is killed cannot clear up.
         with tempfile.TemporaryDirectory(prefix="judgeboard-") as scratch:
             options: dict[str, Any] = {"timeout": seconds, "context": self._context}  # pebble's types misname `context`
             in_a_process = pebble.concurrent.process(**options)(_capped)
             try:
-                result: T = self._wait_for(in_a_process(job, scratch, megabytes, seconds))
+                result: T = in_a_process(job, self._lifeline, scratch, megabytes, seconds).result()
             except TimeoutError:
                 raise _past_the_cap(f"{what} took over {seconds:g} seconds", "WORKER_SECONDS") from None
             except (MemoryError, pebble.ProcessExpired) as error:  # some libraries abort when memory runs out
@@ -79,29 +82,25 @@ class Processes:
                 raise _past_the_cap(f"{what} needs over {megabytes:,} MB of memory", "WORKER_MEMORY_MB") from None
         return result
 
-    def _wait_for(self, future: Future[T]) -> T:
-        self._running.add(future)
-        try:
-            if self._stopping.is_set():
-                future.cancel()
-            return future.result()
-        except CancelledError:
-            raise UnavailableError(STOPPED) from None
-        finally:
-            self._running.discard(future)
-
 
 def _past_the_cap(cause: str, setting: str) -> RefusalError:
     cure = f"Send fewer judges at a time, as CSV or Parquet; an operator can raise JUDGEBOARD_{setting}."
     return RefusalError(413, f"{cause}, which is this board's limit. {cure}")
 
 
-def _capped(job: Callable[[], T], scratch: str, megabytes: int, seconds: float) -> T:
+def _capped(job: Callable[[], T], lifeline: Connection, scratch: str, megabytes: int, seconds: float) -> T:
+    threading.Thread(target=_end_with_the_board, args=(lifeline,), daemon=True).start()
     tempfile.tempdir = scratch
     pa.set_cpu_count(2)
     if sys.platform == "linux":
         _limit_on_linux(megabytes, seconds)
     return job()
+
+
+def _end_with_the_board(lifeline: Connection) -> None:
+    with contextlib.suppress(EOFError, OSError):
+        lifeline.recv_bytes()  # nothing is ever sent
+    os._exit(signal.SIGTERM)
 
 
 def _limit_on_linux(megabytes: int, seconds: float) -> None:
@@ -111,7 +110,7 @@ def _limit_on_linux(megabytes: int, seconds: float) -> None:
     data_pages = int(Path("/proc/self/statm").read_text().split()[5])
     limits = {
         resource.RLIMIT_DATA: data_pages * resource.getpagesize() + megabytes * MEGABYTE,
-        resource.RLIMIT_CPU: math.ceil(4 * seconds),  # for a worker that outlives a killed board
+        resource.RLIMIT_CPU: math.ceil(4 * seconds),  # for one too deep in a library to see the board go
         resource.RLIMIT_CORE: 0,
     }
     for name, limit in limits.items():

@@ -1,5 +1,6 @@
 """What strangers ask for is bounded, and holds up nobody else."""
 
+import asyncio
 import itertools
 import os
 import socket
@@ -7,10 +8,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 import uvicorn
 
 from evaluator.core.files import DRAFT_SUFFIX
+from evaluator.core.settings import EvaluatorSettings
 from leaderboard.routes import guard
 from leaderboard.routes.api import create_routes
 from leaderboard.routes.lines import MAX_PANELS
@@ -93,6 +96,21 @@ def test_panels_wait_in_their_own_line_and_are_measured_once(open_board, hub, pa
         hub.requests.clear()
         assert "its best member" in api.http.get(f"{PANEL}{','.join(reversed(panel_members))}&junk=1&q=another").text
     assert not hub.requests
+
+
+def test_a_request_that_a_stop_cuts_short_is_told_to_come_back():
+    async def cut_short(scope, receive, send):
+        asyncio.current_task().cancel()  # as the server does when it stops
+        await asyncio.Event().wait()
+
+    async def upload():
+        transport = httpx.ASGITransport(guard.Guard(cut_short, EvaluatorSettings()))
+        async with httpx.AsyncClient(transport=transport) as client:
+            return await client.post("http://board/v1/submissions")
+
+    reply = asyncio.run(upload())
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "30")
+    assert "stopping" in reply.json()["error"]
 
 
 def test_a_file_of_models_may_be_as_large_as_the_manual_says(open_board):

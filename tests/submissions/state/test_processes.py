@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -55,11 +56,23 @@ def test_a_job_past_the_time_cap_is_refused(workers):
         workers(worker_seconds=0.2).read(partial(time.sleep, 600))
 
 
-def test_stopping_ends_a_job_without_blaming_it(workers):
-    processes = workers()
-    threading.Timer(0.3, processes.stop).start()
+def work_for_ever(pid_file):
+    pid_file.write_text(str(os.getpid()))
+    time.sleep(600)
+
+
+def test_stopping_ends_a_job_without_blaming_it(workers, tmp_path):
+    processes, pid_file = workers(), tmp_path / "pid"
+    with ThreadPoolExecutor() as threads:
+        job = threads.submit(processes.read, partial(work_for_ever, pid_file))
+        worker = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
+        processes.stop()
+        with pytest.raises(UnavailableError, match="stopping"):
+            job.result()
+    with pytest.raises(ProcessLookupError):  # it is gone before the board goes on to exit
+        os.kill(worker, 0)
     with pytest.raises(UnavailableError, match="stopping"):
-        processes.read(partial(time.sleep, 600))
+        processes.read(os.getpid)
 
 
 def test_a_board_stops_though_the_hub_hangs_and_loses_nothing(open_site, open_board, hub, seed_files, file_of):
