@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from evaluator.benchmarks.track import Answers, Call
-from evaluator.core.database import Database
+from evaluator.core.database import Database, is_intact
 from evaluator.core.errors import InputError
 from evaluator.core.scores import NO_REPLY, Cause, Usage
 from evaluator.judges import replies
@@ -28,6 +28,7 @@ _TABLES = """
 """
 _PORTABLE = ("item", "slot", "value", "cause", "prompt_tokens", "completion_tokens", "seconds", "cut")
 Cell = tuple[str, str]
+T = TypeVar("T")
 
 
 class Reply(NamedTuple):
@@ -193,15 +194,29 @@ class RunFile(Database):
             self._db.executemany("INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
 
 
+def is_damaged(run_file: Path) -> bool:
+    try:
+        return run_file.exists() and not is_intact(run_file)
+    except sqlite3.DatabaseError:  # locked or out of reach, which is another fault
+        return False
+
+
 def usage_of(run_file: Path) -> Usage:
-    if not run_file.exists():
-        return Usage()
-    with closing(RunFile(run_file)) as store:
-        return store.usage()
+    return _read(run_file, RunFile.usage, Usage())
 
 
 def reusable_calls(run_file: Path) -> int:
+    return _read(run_file, lambda store: sum(cause not in NO_REPLY for _, cause in store.answers().values()), 0)
+
+
+def _read(run_file: Path, read: Callable[[RunFile], T], nothing: T) -> T:
+    """A damaged file counts as empty, so that its submission can still be shown and managed."""
     if not run_file.exists():
-        return 0
-    with closing(RunFile(run_file)) as store:
-        return sum(cause not in NO_REPLY for _, cause in store.answers().values())
+        return nothing
+    try:
+        with closing(RunFile(run_file)) as store:
+            return read(store)
+    except (InputError, sqlite3.DatabaseError):
+        if not is_damaged(run_file):
+            raise
+        return nothing

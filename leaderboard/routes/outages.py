@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evaluator.core.database import is_corruption
 from evaluator.core.disk import DISK_FULL, is_disk_full
 from evaluator.core.errors import DownloadError
-from submissions.state.errors import RefusalError, UnavailableError
+from submissions.state.errors import DATABASE_DAMAGED, RefusalError, UnavailableError
 
 NO_ROOM = f"The board cannot store anything just now. {DISK_FULL} Try again later, and tell its operator if it lasts."
 
@@ -27,7 +27,7 @@ def outage_of(error: Exception) -> Outage | None:
     if is_disk_full(error):
         return Outage(NO_ROOM)
     if is_corruption(error):
-        return Outage("The board's database is damaged. Its operator must run `judgeboard verify --repair`.")
+        return Outage(DATABASE_DAMAGED)
     if isinstance(error, UnavailableError):
         advice = "" if "try again" in str(error).lower() else " Try again in a few minutes."
         return Outage(f"{error}{advice}", error.retry_after)

@@ -5,6 +5,8 @@ from pathlib import Path
 from evaluator.core.errors import InputError
 
 RETRY_AFTER_SECONDS = 30
+DATABASE_GONE = "The board's database was deleted or replaced while it ran, so it needs a restart."
+DATABASE_DAMAGED = "The board's database is damaged. Its operator must stop it, and run `judgeboard verify --repair`."
 
 
 class RefusalError(InputError):

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from evaluator.core.database import Database, is_intact
 from evaluator.core.errors import InputError
-from submissions.state.errors import DamagedError, DamagedQueueError
+from submissions.state.errors import DATABASE_GONE, DamagedError, DamagedQueueError
 from submissions.state.submission import RemovedRow, Submission
 from submissions.state.transitions import WAITING, Status, WorkerEvent
 
@@ -79,7 +79,7 @@ class Queue(Database):
     def _db(self) -> sqlite3.Connection:
         # SQLite would go on writing to a deleted file, and receipts would be given for what nobody can read.
         if not self._path.exists() or self._path.stat().st_ino != self._inode:
-            raise DamagedError("The board's database was deleted or replaced while it ran, so it needs a restart.")
+            raise DamagedError(DATABASE_GONE)
         if not hasattr(self._threads, "db"):
             self._threads.db = sqlite3.connect(self._path, isolation_level=None, timeout=60)
             self._threads.db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")

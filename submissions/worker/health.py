@@ -9,11 +9,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from evaluator.core.database import is_corruption
 from evaluator.core.disk import DISK_FULL, FREE_SOME_SPACE, is_disk_full
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted, listed
 from submissions.dataset.store import Dataset
-from submissions.state.errors import DamagedError, UnavailableError
+from submissions.state.errors import DATABASE_DAMAGED, DATABASE_GONE, DamagedError, UnavailableError
 from submissions.state.home import STANDBY, Home
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ NO_ROOM_NOTICE = (
     "The board's disk is full. Until there is room, submissions may be refused, and those in the queue wait."
 )
 DAMAGED = "Some of the board's results are being recomputed, so this table may be incomplete."
+NO_QUEUE_NOTICE = "The queue cannot be read, so submissions are refused until the operator has mended it."
 MAX_BACKOFF_SECONDS = 256
 
 
@@ -70,6 +72,8 @@ class JobMonitor:
             message = str(error) if expected else f"The {name} job failed ({type(error).__name__}); see the log."
             if is_disk_full(error):
                 expected, message = True, NO_ROOM
+            elif is_corruption(error):
+                expected, message = True, DATABASE_DAMAGED
             if previous is None or previous.message != message:
                 log.warning("%s", message, exc_info=not expected)
             backoff = min(2 * previous.backoff, MAX_BACKOFF_SECONDS) if previous else 1
@@ -87,7 +91,7 @@ class JobMonitor:
     def health(self) -> Health:
         failures = self._failures.copy().values()  # jobs change it meanwhile
         problems = (*dict.fromkeys(failure.message for failure in failures), *self._damage())
-        hub_answers = all(failure.is_damage or failure.message == NO_ROOM for failure in failures)
+        hub_answers = all(failure.is_damage or failure.message in (NO_ROOM, DATABASE_DAMAGED) for failure in failures)
         hub: Literal["up", "down"] = "up" if hub_answers else "down"
         status: Literal["ok", "degraded", "standby"] = "degraded" if problems else "ok"
         if self._home.standby:
@@ -109,8 +113,11 @@ class JobMonitor:
         """The health in a visitor's words."""
         if self._home.standby:
             return (STANDBY,)
-        if any(failure.message == NO_ROOM for failure in self._failures.copy().values()):
+        messages = {failure.message for failure in self._failures.copy().values()}
+        if NO_ROOM in messages:
             return (NO_ROOM_NOTICE,)
+        if messages & {DATABASE_DAMAGED, DATABASE_GONE}:
+            return (NO_QUEUE_NOTICE,)
         if self.is_degraded:
             return (DEGRADED,)
         stored = self._dataset.snapshot.stored

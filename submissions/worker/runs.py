@@ -12,7 +12,7 @@ from evaluator.judges.addresses import AddressGuard
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
 from evaluator.judges.run import run_judge
-from evaluator.judges.run_file import usage_of
+from evaluator.judges.run_file import is_damaged, usage_of
 from submissions.dataset.storage import Storage
 from submissions.intake.uploads import describe_all
 from submissions.state.errors import UnavailableError
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 MAX_TRIES = 10
 UNREACHABLE = "The endpoint, or the data for its run, cannot be reached."
 NO_ROOM = f"The board cannot store this run's calls. {DISK_FULL}"
+DAMAGED = "The file of its calls is damaged. Retry once the operator has run `judgeboard verify --repair`."
 KEY_LOST = "The board lost this run's key in a restart. Its calls are kept: give the key again to resume."
 
 
@@ -125,6 +126,8 @@ class Runs:
         elif isinstance(error, UnreachableError | UnavailableError):  # its host, its texts or its saved cells
             progress = str(error) if isinstance(error, DownloadError) else UNREACHABLE
             self._try_later(submission, progress=progress, reason=str(error), fault=UNREACHABLE)
+        elif any(is_damaged(self._home.run_file(stem)) for stem in submission.runs.values()):
+            self._queue.advance(submission, "failed", reason=DAMAGED, fault=DAMAGED)
         elif isinstance(error, InputError):
             self._queue.advance(submission, "failed", reason=" ".join(error.problems))
         else:

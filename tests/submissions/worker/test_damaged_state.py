@@ -1,10 +1,13 @@
 """A lost or damaged database, upload, run file or private repo; and removing a row that nobody owns."""
 
 import os
+import sqlite3
+from contextlib import closing
 
 import datasets
 import pytest
 
+from evaluator.judges.run_file import RunFile
 from tests.submissions.helpers import REPO, STATE
 from tests.support import simulate
 from tests.support.processes import judgeboard
@@ -68,6 +71,19 @@ def test_a_corrupt_database_is_named_with_its_cure(two, open_board, spoilt, toke
     assert api.act(two.receipts["ada"], "withdraw").is_success == tokens_survive
 
 
+def test_a_running_board_says_what_is_wrong_with_its_database(two, open_board, tmp_path):
+    board = open_board().board
+    (junk := tmp_path / "junk").write_text("no database" * 100)
+    with closing(sqlite3.connect(junk)) as db:
+        board.worker.monitor.run("publish", lambda: db.execute("SELECT * FROM sqlite_master"))
+    assert "stop it, and run `judgeboard verify --repair`" in board.health().problems[0]
+    assert "submissions are refused" in board.notices()[0]
+    board = open_board().board
+    delete_database(two.home)
+    board.worker.monitor.run("publish", board.home.queue.newest)
+    assert "submissions are refused" in board.notices()[0]
+
+
 def test_a_lost_or_damaged_upload_fails_only_its_submission(two, open_board, file_of):
     api = open_board()
     gone, cut, whole = (api.submit(file_of(seed), f"j{seed}") for seed in (3, 4, 5))
@@ -77,6 +93,22 @@ def test_a_lost_or_damaged_upload_fails_only_its_submission(two, open_board, fil
     api.board.tick()
     assert [api.status(receipt)["status"] for receipt in (gone, cut, whole)] == ["failed", "failed", "published"]
     assert "Replace the submission" in api.status(cut)["reason"]
+
+
+@pytest.mark.parametrize("intact_bytes", [0, 4096])
+def test_the_owner_of_a_damaged_run_file_is_told_so(two, open_board, intact_bytes):
+    api = open_board(allow_hosts=["127.0.0.1:9"])
+    body = {"name": "run", "endpoint": {"base_url": "http://127.0.0.1:9/v1", "model": "m", "realization": "numeric"}}
+    run = api.http.post("/v1/endpoints", json=body).json()
+    file = api.board.home.run_file(api.board.home.queue.get(run["id"]).runs["small"])
+    file.parent.mkdir(parents=True)
+    RunFile(file).close()
+    file.write_bytes(file.read_bytes()[:intact_bytes].ljust(file.stat().st_size, b"x"))
+    api.board.tick()
+    for route in ("v1", "ui"):
+        reply = api.http.get(f"/{route}/submissions/{run['id']}", headers={"X-Receipt-Token": run["token"]})
+        assert reply.is_success
+        assert "The file of its calls is damaged" in reply.text
 
 
 def test_on_the_hub_a_damaged_run_file_stops_no_backup_and_a_damaged_backup_is_written_again(
