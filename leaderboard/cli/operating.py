@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from evaluator.core.errors import InputError, validated
+from evaluator.core.names import counted
 from leaderboard.cli import client, options, remote
 from leaderboard.cli.terminal import print_table, warn
 from leaderboard.views.columns import number
@@ -114,7 +115,7 @@ def verify(
             print(f"{'Not mended: ' if repair else ''}{subject}: {difference}")
     if not checked:
         raise InputError("Nothing is published yet. Check JUDGEBOARD_HOME and JUDGEBOARD_DATASET.")
-    print(f"{checked} checks, {differing} with differences.")
+    print(f"{counted(checked, 'check')}, {differing} with differences.")
     if differing and not repair:
         print("`judgeboard verify --repair` mends what can be mended.")
     if differing or lost:

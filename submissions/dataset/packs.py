@@ -16,7 +16,7 @@ from submissions.dataset.entries import Entry
 
 SMALL_BYTES = 256_000  # a smaller pack is not worth a request of its own
 GROWTH = 2  # each pack is at least this many times the size of the next
-LIGHT_BYTES = 750_000  # a small publication writes no more than this, until there are too many packs
+LIGHT_BYTES = 450_000  # a small publication writes no more than this, until there are too many packs
 MAX_PACKS = 8
 
 

@@ -68,7 +68,7 @@ def test_judges_that_come_one_at_a_time_make_few_packs_and_are_seldom_sent_again
         held = [*(pack for pack in held if pack not in merged), Pack(str(number), sent[-1], frozenset())]
         assert len(held) <= packs.MAX_PACKS
     assert np.mean(sent) < 200_000
-    assert sum(size > packs.LIGHT_BYTES for size in sent) <= 5
+    assert sum(size > packs.LIGHT_BYTES for size in sent) < 10
 
 
 def test_every_config_holds_each_row_once_and_nothing_of_a_withdrawn_one(
