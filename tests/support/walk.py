@@ -61,9 +61,13 @@ class Walker:
         return found.nth(self.random.randrange(count)) if (count := found.count()) else None
 
     def _follow(self, selector):
-        if link := self._any(selector):
-            link.dispatch_event("click")
-        return bool(link)
+        if not (link := self._any(selector)):
+            return False
+        goes_back = link.get_attribute("data-back") is not None
+        link.dispatch_event("click")
+        if goes_back:  # through the browser's history, which changes the address a moment later
+            self.page.wait_for_function("!new URLSearchParams(location.search).has('judge')")
+        return True
 
     def _choose(self, selector):
         if menu := self._any(selector):

@@ -70,17 +70,19 @@ def test_after_each_random_step_the_page_is_a_fresh_load_of_its_address(page, si
     walker = Walker(page, chance)
     page.goto(f"{site.url}/?benchmark=small")
     wait_until_shown(page)
-    # Each kind once, in an order that gives it a place, and then any.
-    steps = [*STEPS, *chance.choices([*STEPS, "benchmark"], k=int(os.environ.get("WALK_STEPS", "14")))]
-    taken = set()
-    for step in steps:
+    enough = int(os.environ.get("WALK_STEPS", "20"))
+    taken = []
+    # Each kind once, in an order that is likely to give it a place, and then any.
+    for step in [*STEPS, *chance.choices([*STEPS, "benchmark"], k=20 * enough)]:
+        if len(taken) >= enough and set(taken) >= set(STEPS):
+            break
         if not walker.take(step):
             continue
-        taken.add(step)
+        taken.append(step)
         fresh.goto(page.url)
         assert state_of(page) == state_of(fresh), (step, page.url)
         check_figures(page, site)
-    assert taken >= set(STEPS) - {"judge"}
+    assert set(taken) >= set(STEPS)
 
 
 def test_back_undoes_one_step_and_returns_to_ones_place(page, site):
