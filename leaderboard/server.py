@@ -55,7 +55,8 @@ def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt), board.serving(extra_jobs):
             url_host = f"[{host}]" if ":" in host else host
-            print(f"Judgeboard is at http://{url_host}:{listener.getsockname()[1]}", flush=True)
+            # One write, newline included, so that a background job's log line cannot run into the address.
+            print(f"Judgeboard is at http://{url_host}:{listener.getsockname()[1]}\n", end="", flush=True)
             _Server(config).run([listener])
 
 
