@@ -198,12 +198,12 @@ class Site(Api):
         try:
             wait_for(lambda: "is at" in self.log or self.process.poll() is not None)
             assert self.process.poll() is None, self.log
+            self.url = "http://127.0.0.1:" + re.search(r"is at http://\S+:(\d+)", self.log)[1]
+            super().__init__(httpx2.Client(base_url=self.url, timeout=60, trust_env=False))
+            self.http.get("/healthz")
         except BaseException:
             self.kill()
             raise
-        self.url = "http://127.0.0.1:" + re.search(r"is at http://\S+:(\d+)", self.log)[1]
-        super().__init__(httpx2.Client(base_url=self.url, timeout=60, trust_env=False))
-        self.http.get("/healthz")
 
     @property
     def log(self):
