@@ -13,6 +13,7 @@ import numpy as np
 
 from bench.board import fill, start_bare
 from bench.memory import MemoryWatch
+from submissions.state.scratch import IN_USE
 from tests.support import simulate
 from tests.support.endpoint import Endpoint, stated_quality
 from tests.support.processes import Site, wait_for
@@ -61,8 +62,9 @@ def soak(site, server, arena, folder, seconds):
     wait_for(lambda: len(site.names("arena-hard")) == FILES, 300)
     left = [path for name in ("uploads", "incoming") for path in (site.home / name).rglob("*") if path.is_file()]
     left += list((folder / "tmp").glob("judgeboard-*"))
+    names = [path.name for path in left if path.name != IN_USE]
     print(
-        f"  published: {len(site.names('arena-hard'))} of {FILES}; uploads left on disk: {len(left)}; log: "
+        f"  published: {len(site.names('arena-hard'))} of {FILES}; uploads left on disk: {names}; log: "
         f"{site.log.splitlines()[1:]}"
     )
 
