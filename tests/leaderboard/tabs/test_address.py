@@ -70,7 +70,7 @@ def test_after_each_random_step_the_page_is_a_fresh_load_of_its_address(page, si
     walker = Walker(page, chance)
     page.goto(f"{site.url}/?benchmark=small")
     wait_until_shown(page)
-    enough = int(os.environ.get("WALK_STEPS", "20"))
+    enough = int(os.environ.get("WALK_STEPS", "26"))
     taken = []
     # Each kind once, in an order that is likely to give it a place, and then any.
     for step in [*STEPS, *chance.choices([*STEPS, "benchmark"], k=20 * enough)]:
