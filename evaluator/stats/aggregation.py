@@ -8,9 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from evaluator.stats import bradley_terry
 from evaluator.stats.arrays import Bools, Floats, Ints, blocks, ratio
+
+FEW_GAPS = 0.1  # of an instruction's responses
 
 
 def each_once(values: Floats) -> Ints:
@@ -57,19 +60,37 @@ def strengths(values: Floats, weights: Ints, *, order_only: bool = False) -> Flo
     """Bradley-Terry strengths. With `order_only`, any numbers in the same order."""
     scored = ~np.isnan(values)
     points = weighted_sums(np.nan_to_num(pd.DataFrame(values).rank(axis=1).to_numpy() - 1), weights)
-    complete = scored.all(axis=1)
-    gapped = scored.any(axis=1) & ~complete
-    if order_only and not gapped.any():
+    if order_only and (scored.all(axis=1) == scored.any(axis=1)).all():
         # When everyone meets equally often, points decide the order.
         return np.where(points.any(axis=1, keepdims=True), points, np.nan)
-    systems = values.shape[1]
     result = np.empty(points.shape)
-    for block in blocks(len(weights), max(systems * systems, len(values))):
-        meetings = pair_sums(scored[gapped], weights[block][:, gapped], np.logical_and)
-        meetings += weights[block][:, complete].sum(axis=1, dtype=np.float32)[:, None, None]
-        meetings[:, np.arange(systems), np.arange(systems)] = 0
+    for block in blocks(len(weights), max(values.shape[1] ** 2, len(values))):
+        meetings = _meetings(scored, weights[block])
         result[block] = bradley_terry.strengths(points[block], meetings, order_only=order_only)
     return result
+
+
+def _meetings(scored: Bools, weights: Ints) -> Floats:
+    """[r, a, b] is the weight of the instructions on which both a and b are scored; 0 where a is b."""
+    systems = scored.shape[1]
+    few_gaps = scored.mean(axis=1) >= 1 - FEW_GAPS
+    many_gaps = scored.any(axis=1) & ~few_gaps
+    meetings = pair_sums(scored[many_gaps], weights[:, many_gaps], np.logical_and)
+
+    # Few gaps are quicker to count: all instructions, less a's gaps, less b's, plus those that they share.
+    counts = weights[:, few_gaps].astype(np.float32)
+    gaps = ~scored[few_gaps]
+    missed = counts @ gaps.astype(np.float32)
+    meetings += (counts.sum(axis=1, keepdims=True) - missed)[:, :, None]
+    meetings -= missed[:, None, :]
+    instruction, first = np.nonzero(gaps)
+    gap, second = np.nonzero(gaps[instruction])
+    cells = (instruction[gap], first[gap] * systems + second)
+    both = csr_array((np.ones(len(gap), np.float32), cells), shape=(len(gaps), systems * systems))
+    meetings += (counts @ both).reshape(meetings.shape)
+
+    meetings[:, np.arange(systems), np.arange(systems)] = 0
+    return meetings
 
 
 def strength_order(values: Floats, weights: Ints) -> Floats:

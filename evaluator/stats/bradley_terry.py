@@ -50,10 +50,24 @@ def strengths(points: Floats, meetings: Floats, *, order_only: bool = False) -> 
     return result
 
 
+def _odds(strength: Floats) -> Floats:
+    odds: Floats = np.exp(np.clip(strength, -350, 350))
+    return odds
+
+
 def _win_chances(strength: Floats) -> Floats:
-    odds = np.exp(np.clip(strength, -350, 350))
+    odds = _odds(strength)
     chances: Floats = odds[:, :, None] / (odds[:, :, None] + odds[:, None, :])
     return chances
+
+
+def _expected_points(meetings: Floats, strength: Floats) -> Floats:
+    odds = _odds(strength)
+    ones = np.ones_like(odds)
+    # [t, a, b] is a's odds plus b's. A matrix product is several times faster here than broadcasting.
+    sums = np.stack([odds, ones], axis=2) @ np.stack([ones, odds], axis=1)
+    points: Floats = odds * np.matvec(np.divide(meetings, sums, out=sums), ones)
+    return points
 
 
 def _curvature(meetings: Floats, chances: Floats) -> Floats:
@@ -85,7 +99,7 @@ def _chord(points: Floats, meetings: Floats, start: Floats, inverse: Floats, ord
     settled = np.zeros(len(points), bool)
     active, last_size = np.arange(len(points)), np.full(len(points), 8.0)
     while len(active):
-        step = (points - np.einsum("tab,tab->ta", meetings, _win_chances(strength[active]))) @ inverse
+        step = (points - _expected_points(meetings, strength[active])) @ inverse
         size = np.abs(step).max(axis=1)
         shrinking = size < last_size / 2
         strength[active[shrinking]] += step[shrinking]

@@ -12,6 +12,7 @@ from evaluator.stats.arrays import CACHE_CELLS, Floats, Ints, blocks, mean_of_de
 MIN_DECISIVENESS, MAX_DECISIVENESS = 0.1, 10_000.0
 ALPHAS = np.geomspace(MIN_DECISIVENESS, MAX_DECISIVENESS, 289)
 COARSE_STEP = 12
+NEGLIGIBLE = 1e-10
 MIN_BATTLES = 10
 # Arena's ratings count ties as half wins, and pair win rates leave ties out.
 TIE_CORRECTION = 1.6
@@ -42,8 +43,15 @@ class BetaFit:
 
     @cached_property
     def _curves(self) -> Floats:
-        shares = self.human[self._first, self._second]
-        return np.array([beta_curve(shares, alpha).astype(np.float32) for alpha in ALPHAS])
+        shares, pairs = np.unique(self.human[self._first, self._second], return_inverse=True)
+        curves = np.empty((len(ALPHAS), len(pairs)), np.float32)
+        for curve, alpha in zip(curves, ALPHAS, strict=True):
+            # By Chernoff's bound, the curve is within (4x(1 - x))^alpha of 0 or 1.
+            steep = (4 * shares * (1 - shares)) ** alpha > NEGLIGIBLE
+            heights = np.round(shares)
+            heights[steep] = beta_curve(shares[steep], alpha)
+            curve[:] = heights[pairs]
+        return curves
 
     def decisiveness(self, judged: Floats) -> float:
         """The alpha of least weighted absolute error; NaN if no pair carries weight."""

@@ -37,6 +37,16 @@ def test_every_aggregation_and_its_tau_match_the_plain_version_in_every_resample
         np.testing.assert_allclose(kendall.taus(aggregate(values, weights), gold, counts), taus, atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_strengths_hold_when_some_instructions_have_a_few_gaps_and_others_many(seed):
+    random = np.random.default_rng(seed)
+    values = np.round(random.normal(size=(40, 30)) + random.normal(size=30), 1)
+    values[random.random(values.shape) < random.choice([0, 0.07, 0.6, 1], (40, 1))] = np.nan
+    weights = resamples(values)[0]
+    expected = [plain.system_scores(np.repeat(values, row, axis=0))["bradley_terry"] for row in weights]
+    np.testing.assert_allclose(aggregation.strengths(values, weights), expected, atol=1e-7)
+
+
 @given(matrices(most_instructions=700))
 def test_medians_hold_when_the_middle_window_misses(case):
     values, _ = case
