@@ -8,10 +8,11 @@ import pandas as pd
 
 FEATURES = ("length", "headings", "list_items", "bold")
 _FENCED_CODE = re.compile(r"^[ \t]*```.*?(^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
+# Each starts with a fixed character, which is found several times faster than the start of a line.
 _MARKDOWN = (
-    re.compile(r"^ {0,3}#{1,6}[ \t]+\S", re.MULTILINE),
-    re.compile(r"^[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+\S", re.MULTILINE),
-    re.compile(r"\*\*[^*\n]+\*\*|(?<!\w)__[^_\n]+__(?!\w)"),
+    re.compile(r"\n {0,3}#{1,6}[ \t]+\S"),
+    re.compile(r"\n[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+\S"),
+    re.compile(r"\*\*[^*\n]+\*\*|__(?<!\w__)[^_\n]+__(?!\w)"),
 )
 
 
@@ -49,5 +50,5 @@ def is_response(text: str) -> bool:
 
 def count_features(text: str) -> tuple[int, ...]:
     """Characters; then Markdown headings, list items and bold spans outside fenced code."""
-    prose = _FENCED_CODE.sub("", text)
+    prose = "\n" + (_FENCED_CODE.sub("", text) if "```" in text else text)
     return len(text), *(len(pattern.findall(prose)) for pattern in _MARKDOWN)

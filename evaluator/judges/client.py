@@ -29,6 +29,7 @@ class Client:
             max_retries=0,
             http_client=httpx2.AsyncClient(transport=transport, trust_env=False, follow_redirects=False),
         )
+        self._chat_url = f"{endpoint.base_url}/chat/completions"  # in full, which spares each call a join
         self.requests = ChatRequests(endpoint, token_limit)
 
     async def close(self) -> None:
@@ -66,7 +67,7 @@ class Client:
         while True:
             body = self.requests.body(prompt, logprobs=logprobs)
             try:
-                return read_completion(await self.post("/chat/completions", body))
+                return read_completion(await self.post(self._chat_url, body))
             except CallError as error:
                 if not self.requests.adapt(body, error.detail):
                     raise
