@@ -37,7 +37,7 @@ from evaluator.sources.catalog import open_track  # noqa: E402
 from submissions.board import Board  # noqa: E402
 from submissions.intake.access import whoami  # noqa: E402
 from submissions.state.settings import Settings  # noqa: E402
-from tests.support import loopback, simulate  # noqa: E402
+from tests.support import builtin, loopback, simulate  # noqa: E402
 from tests.support.endpoint import Endpoint  # noqa: E402
 from tests.support.processes import QUIET_BROWSER, ROOT, Api, Site, find_chromium  # noqa: E402
 from tests.support.seeds import Seeds  # noqa: E402
@@ -48,6 +48,7 @@ OUTSIDE_URL = re.compile(r"^https?://(?!127\.0\.0\.1:)")
 gc.set_threshold(50_000)  # with these libraries loaded, the default spends much of a run collecting
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+builtin.install()
 
 
 def pytest_collection_finish():
@@ -72,8 +73,8 @@ def isolated(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def outside():
-    """The environment as it was, with the real Hub."""
-    return OUTSIDE
+    """The environment as it was, with the real Hub. Torch's threads would spin while other tests have the cores."""
+    return OUTSIDE | {"OMP_NUM_THREADS": "1"}
 
 
 @pytest.fixture(scope="session")
@@ -152,8 +153,8 @@ def seed_files(seeds, small):
 
 @pytest.fixture
 def only_named_benchmarks(monkeypatch):
-    """Boards in this process leave out the built-in benchmarks, which take most of a first publication's time."""
-    monkeypatch.setattr("submissions.state.home.public_benchmarks", dict)
+    """Boards leave out the built-in benchmarks, which take most of the time of a start, a pass and a check."""
+    monkeypatch.setenv(builtin.LEFT_OUT, "1")
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from submissions.board import Board
 from submissions.state.settings import Settings
 from submissions.worker.publisher import Publisher
 from submissions.worker.verify import verify
-from tests.support import forks
+from tests.support import builtin, forks
 
 REPO = "team/board"
 STATE = "team/board-state"
@@ -76,5 +76,5 @@ def tick_killed_while_moving(home, benchmarks, files):
             os.kill(os.getpid(), signal.SIGKILL)
         return move(*arguments)
 
-    with mock.patch("submissions.state.home.public_benchmarks", dict), mock.patch("shutil.move", fatal):
+    with builtin.left_out(), mock.patch("shutil.move", fatal):
         Board(Settings(home=home, benchmarks=benchmarks)).tick()

@@ -15,7 +15,9 @@ from tests.support import loopback
 # As conftest.py leaves it, before any test has changed it.
 BASE_ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
 READ_AT_IMPORT = ("HF_", "GRADIO_", "OAUTH_", "OPENID_", "OPENAI_LOG", "ARROW_", "OPENBLAS_", "PYTHON")
-EXCEPTIONS = ("HF_TOKEN", "HF_HUB_OFFLINE")  # the first is read at each call; see hub_offline for the second
+SIGN_IN = ("OAUTH_CLIENT_ID", "OAUTH_CLIENT_SECRET", "OAUTH_SCOPES", "OPENID_PROVIDER_URL")
+# The first two are read at each use. A fork hands the others to the libraries that it has already loaded.
+EXCEPTIONS = ("HF_TOKEN", "GRADIO_SERVER_NAME", "HF_HUB_OFFLINE", *SIGN_IN)
 _SERVER = multiprocessing.forkserver._forkserver
 
 
@@ -94,5 +96,6 @@ def _run(arguments, environment, cwd, stdout, stderr, address):
             os.dup2(file.fileno(), stream.fileno())
     socket.socket.connect = loopback.connect
     socket.getaddrinfo = loopback.getaddrinfo
-    with hub_offline():
+    sign_in = {name: environment.get(name) for name in SIGN_IN}
+    with hub_offline(), mock.patch.multiple("gradio.oauth", **sign_in):
         main(arguments)

@@ -1,5 +1,6 @@
 """What a board's first pass publishes. That takes seconds, so it is done once a run and then copied."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -7,24 +8,29 @@ from filelock import FileLock
 
 from submissions.board import Board
 from submissions.state.settings import Settings
+from tests.support import builtin
 
 
 class Seeds:
-    """Two datasets: the built-in benchmarks alone, and those with `small`. The workers share `folder`."""
+    """Datasets of the built-in benchmarks, of `small`, and of both. The workers share `folder`."""
 
     def __init__(self, folder, small):
         self._small = str(small.folder)
-        self._builtin, self._with_small = folder / "builtin", folder / "with-small"
+        self._builtin, self._small_alone, self._both = folder / "builtin", folder / "small", folder / "both"
         with FileLock(folder / "lock"):
             if not (folder / "ready").exists():
                 Board(Settings(home=self._builtin)).tick()
-                self.plant(self._with_small, [])
-                Board(Settings(home=self._with_small, benchmarks=[self._small])).tick()
+                shutil.copytree(self._builtin / "dataset", self._both / "dataset")
+                Board(Settings(home=self._both, benchmarks=[self._small])).tick()
+                with builtin.left_out():
+                    Board(Settings(home=self._small_alone, benchmarks=[self._small])).tick()
                 (folder / "ready").touch()
 
     def dataset(self, benchmarks):
         """The dataset folder for a board that is given these benchmarks."""
-        return (self._with_small if self._small in map(str, benchmarks) else self._builtin) / "dataset"
+        if self._small not in map(str, benchmarks):
+            return self._builtin / "dataset"
+        return (self._small_alone if builtin.LEFT_OUT in os.environ else self._both) / "dataset"
 
     def files(self, benchmarks):
         """The same, in the form that `hub.add` takes."""

@@ -149,7 +149,7 @@ def test_a_run_goes_from_a_preview_to_a_rank_and_pays_for_no_call_twice(visitor,
     server, moved = endpoint(script), endpoint(script)
     twin = simulate.small_benchmark(tmp_path / "twin")
     hosts, benchmarks = f"{server.host},{moved.host}", f"{small.folder},{twin.folder}"
-    site = open_site(benchmark=None, seeded=False, JUDGEBOARD_ALLOW_HOSTS=hosts, JUDGEBOARD_BENCHMARKS=benchmarks)
+    site = open_site(benchmark=None, JUDGEBOARD_ALLOW_HOSTS=hosts, JUDGEBOARD_BENCHMARKS=benchmarks)
     page.goto(f"{site.url}/?__theme=dark")
     describe_endpoint(page, server, "scripted")
     refused(page, "Review", "Tick at least one benchmark")

@@ -133,6 +133,7 @@ def test_counts_and_plots_follow_the_aggregation_or_name_their_own(fresh):
         assert "tau by Bradley-Terry, not Spearman" in words(section(page, part))
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_ones_own_panel_follows_the_aggregation(open_board, tmp_path):
     track = simulate.small_benchmark(tmp_path / "wide", instructions=6, systems=20)
     api = open_board(benchmarks=[str(track.folder)], seeded=False)

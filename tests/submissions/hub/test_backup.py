@@ -22,6 +22,7 @@ from tests.support.endpoint import stated_quality
 from tests.support.processes import wait_for
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_a_wiped_board_comes_back_the_same_and_the_owner_can_withdraw(on_hub, hub, file_of, tmp_path):
     api = on_hub()
     with api.board.serving():

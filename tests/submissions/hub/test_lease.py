@@ -16,6 +16,8 @@ from tests.submissions.helpers import (
 from tests.support.endpoint import stated_quality
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
+
 
 @pytest.mark.heavy
 def test_a_second_board_takes_over_with_no_row_lost_and_no_call_paid_twice(on_hub, hub, file_of, endpoint):

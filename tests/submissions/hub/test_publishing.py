@@ -15,6 +15,7 @@ from tests.support.processes import judgeboard, start, wait_for
 
 @pytest.mark.parametrize("repo", [REPO, STATE])
 @pytest.mark.parametrize(("when", "status"), [("before", 412), ("before", 429), ("before", 500), ("after", 500)])
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_a_faulty_commit_loses_nothing_and_publishes_once(on_hub, hub, file_of, repo, when, status):
     api, faults = on_hub(), [status] * 2
     with api.board.serving():
@@ -26,6 +27,7 @@ def test_a_faulty_commit_loses_nothing_and_publishes_once(on_hub, hub, file_of, 
     assert publications_of(hub, "j0") == publications_of(hub, "j1") == 1
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_a_real_conflict_is_read_again(on_hub, hub, file_of):
     api, edits = on_hub(), [{"notes.txt": b"by hand"}]
     hub.before = lambda _, path: edits and f"/{REPO}/commit/" in path and hub.dataset(REPO).commit(edits.pop())
@@ -39,6 +41,7 @@ def test_a_real_conflict_is_read_again(on_hub, hub, file_of):
 @pytest.mark.parametrize(
     ("when", "step"), [("before", "preupload"), ("after", "info/lfs"), ("before", "commit"), ("after", "commit")]
 )
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_killed_at_each_step_with_or_without_its_disk(on_hub, hub, file_of, small, tmp_path, repo, when, step):
     api = on_hub()
     receipt = api.submit(file_of(1), "mine")
@@ -64,6 +67,7 @@ def test_killed_at_each_step_with_or_without_its_disk(on_hub, hub, file_of, smal
         assert api.status(receipt)["status"] == "published"
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_while_the_hub_is_down_the_site_serves_and_accepts(on_hub, hub, file_of):
     api = on_hub()
     api.submit(file_of(1), "early")

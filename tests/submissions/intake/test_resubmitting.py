@@ -61,6 +61,7 @@ def test_a_replacement_keeps_what_it_leaves_out(open_board, file_of):
 
 
 @pytest.mark.parametrize("published", [True, False])
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_editing_keeps_the_scores(open_board, file_of, published):
     api = open_board()
     receipt = api.submit(file_of(1), "mine", **DETAILS)

@@ -5,15 +5,14 @@ import pytest
 
 from submissions.board import Board
 from submissions.state.settings import Settings
-from tests.support import simulate
+from tests.support import builtin, simulate
 from tests.support.processes import Api, judgeboard
 
 
 @pytest.fixture(scope="session")
 def _home_of_two(tmp_path_factory, small):
     folder = tmp_path_factory.mktemp("two")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("submissions.state.home.public_benchmarks", dict)
+    with builtin.left_out():
         api = Api.of(Board(Settings(home=folder / "home", benchmarks=[str(small.folder)])))
     receipts = {
         name: api.submit(simulate.score_file(folder / "s.csv", small, simulate.judge(small, seed)), name, note=name * 2)

@@ -10,6 +10,8 @@ from tests.submissions.helpers import tick_killed_at
 from tests.support.endpoint import stated_quality
 from tests.support.processes import environment, start, wait_for
 
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
+
 
 @pytest.mark.parametrize("step", [2, 5, 15, 17, 19, 21, 23])
 def test_killed_at_any_step_a_publication_happens_exactly_once(open_board, file_of, small, tmp_path, step):

@@ -38,6 +38,7 @@ def test_a_new_board_holds_the_papers_rows_and_real_baselines(open_board):
     assert len(api.rows("judgebench")) == 33
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_a_file_is_published_and_can_be_downloaded(open_board, file_of, tmp_path):
     api = open_board()
     receipt = api.submit(file_of(1), "mine", size=7, licence="MIT", link="https://example.org/m", open_weights=True)
@@ -89,6 +90,7 @@ def test_a_submission_that_keeps_killing_the_process_is_failed(open_board, file_
     assert "stopped three times" in api.status(receipt)["reason"]
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_a_failed_publication_is_made_up_for_and_no_judge_is_measured_twice(open_board, file_of, monkeypatch, measured):
     api = open_board()
     api.submit(file_of(1), "first")
@@ -108,6 +110,7 @@ def test_a_failed_publication_is_made_up_for_and_no_judge_is_measured_twice(open
     assert measured == ["second"]
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_a_new_gold_or_method_recomputes_every_result(open_board, file_of, small, tmp_path, monkeypatch):
     api = open_board()
     api.submit(file_of(1), "mine")

@@ -20,6 +20,7 @@ def check_tau(row, systems, gold):
         assert stats.kendalltau(both[name], both["score"]).statistic == pytest.approx(published, nan_ok=True)
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_verify_finds_altered_scores_and_tables(open_board, file_of, small, tmp_path):
     api = open_board()
     api.submit(file_of(1), "mine")
