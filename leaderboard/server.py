@@ -1,5 +1,6 @@
 """Serves the site and the routes, with the board working behind them."""
 
+import importlib
 import ipaddress
 import logging
 import os
@@ -27,6 +28,8 @@ SYNC_RETRY_SECONDS = 3600
 STOP_SECONDS = 9  # hosts commonly kill a process ten seconds after they ask it to stop
 # What the jobs need. Each worker also imports the command that started the board.
 WORKER_MODULES = ("leaderboard.cli", "leaderboard.views.cross_track", "submissions.board")
+# SciPy and pandas load these on first use. On a board that would be in every job, and in several threads at once.
+LAZY_MODULES = ("scipy.optimize", "scipy.sparse.csgraph", "pyarrow.dataset")
 
 
 class _Server(uvicorn.Server):
@@ -42,7 +45,9 @@ def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
     board = Board(settings)
     listener = _listen(host, port)
     # Before the temporary folder moves, since the path of the workers' socket must be short.
-    board.home.processes.start(WORKER_MODULES)
+    board.home.processes.start(WORKER_MODULES + LAZY_MODULES)
+    for name in LAZY_MODULES:
+        importlib.import_module(name)
     with scratch_folder(board.home) as scratch:
         os.environ |= {"GRADIO_TEMP_DIR": str(scratch), "GRADIO_ANALYTICS_ENABLED": "False"}
         on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from evaluator.core.comparisons import (
     BestConfiguration,
@@ -91,7 +91,7 @@ def _paired(by_model: Mapping[str, Mapping[str, float]]) -> list[SettingEffect]:
     for pair, found in differences.items():
         if len(found) >= 2:
             mean = float(np.mean(found))
-            margin = float(stdtrit(len(found) - 1, 0.975) * np.std(found, ddof=1) / np.sqrt(len(found)))
+            margin = float(scipy.special.stdtrit(len(found) - 1, 0.975) * np.std(found, ddof=1) / np.sqrt(len(found)))
             ahead, behind = pair if mean >= 0 else reversed(pair)
             low, high = abs(mean) - margin, abs(mean) + margin
             comparisons.append(

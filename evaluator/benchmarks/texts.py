@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 FEATURES = ("length", "headings", "list_items", "bold")
 _FENCED_CODE = re.compile(r"^[ \t]*```.*?(^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
@@ -28,6 +30,17 @@ class Texts:
         cells = zip(frame["instruction_id"], frame["system"], strict=True)
         instructions = dict(zip(frame["instruction_id"], frame["instruction"], strict=True))
         return cls(instructions, dict(zip(cells, frame["response"], strict=True)))
+
+    @classmethod
+    def from_parquet(cls, path: Path) -> "Texts":
+        """Reads a batch at a time, so that the texts are never in memory twice."""
+        texts = cls({}, {})
+        with pq.ParquetFile(path) as file:
+            for batch in file.iter_batches(batch_size=1000):
+                part = cls.from_frame(batch.to_pandas())
+                texts.instructions.update(part.instructions)
+                texts.responses.update(part.responses)
+        return texts
 
     def to_frame(self) -> pd.DataFrame:
         rows = [(item, system, self.instructions[item], text) for (item, system), text in self.responses.items()]

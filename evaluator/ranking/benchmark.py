@@ -110,7 +110,7 @@ class SystemBenchmark(Benchmark):
                 f"{self.name} holds no texts. Create it again with --responses, with an instruction column."
             )
         if not isinstance(self.source, ResponseSource):
-            return Texts.from_frame(pd.read_parquet(self.folder / "texts.parquet"))
+            return Texts.from_parquet(self.folder / "texts.parquet")
         texts = self.source.texts(self.gold.systems, self.settings)
         lengths = self._grid(texts.lengths(), ["length"])[0]
         if self.features is not None:

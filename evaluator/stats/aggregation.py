@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+import scipy
 
 from evaluator.stats import bradley_terry
 from evaluator.stats.arrays import Bools, Floats, Ints, blocks, ratio
@@ -86,7 +86,7 @@ def _meetings(scored: Bools, weights: Ints) -> Floats:
     instruction, first = np.nonzero(gaps)
     gap, second = np.nonzero(gaps[instruction])
     cells = (instruction[gap], first[gap] * systems + second)
-    both = csr_array((np.ones(len(gap), np.float32), cells), shape=(len(gaps), systems * systems))
+    both = scipy.sparse.csr_array((np.ones(len(gap), np.float32), cells), shape=(len(gaps), systems * systems))
     meetings += (counts @ both).reshape(meetings.shape)
 
     meetings[:, np.arange(systems), np.arange(systems)] = 0

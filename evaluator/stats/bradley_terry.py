@@ -5,7 +5,7 @@ that met gets one extra tie, so that a system without wins stays finite.
 """
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from evaluator.stats.arrays import CACHE_CELLS, Bools, Floats, Ints, blocks
 
@@ -14,7 +14,7 @@ PRECISION = 1e-12
 
 def unlinked(meetings: Floats) -> Ints:
     """The systems that no chain of meetings links to the largest group."""
-    groups = connected_components(meetings > 0, directed=False)[1]
+    groups = scipy.sparse.csgraph.connected_components(meetings > 0, directed=False)[1]
     return np.flatnonzero(groups != np.bincount(groups).argmax())
 
 

@@ -3,8 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import betainc, expit, stdtr
+import scipy
 
 from evaluator.stats.aggregation import pair_sums
 from evaluator.stats.arrays import CACHE_CELLS, Floats, Ints, blocks, mean_of_defined, ratio
@@ -25,13 +24,13 @@ def win_shares(wins: Floats, minimum: int = 1) -> Floats:
 
 
 def implied_shares(ratings: Floats) -> Floats:
-    shares: Floats = expit(TIE_CORRECTION * np.log(10) / 400 * (ratings[:, None] - ratings))
+    shares: Floats = scipy.special.expit(TIE_CORRECTION * np.log(10) / 400 * (ratings[:, None] - ratings))
     np.fill_diagonal(shares, np.nan)
     return shares
 
 
 def beta_curve(human: Floats, alpha: float) -> Floats:
-    return np.asarray(betainc(alpha, alpha, human))
+    return np.asarray(scipy.special.betainc(alpha, alpha, human))
 
 
 class BetaFit:
@@ -70,7 +69,9 @@ class BetaFit:
         candidates = [MAX_DECISIVENESS, MIN_DECISIVENESS]
         for valley in valleys[np.argsort(losses[valleys], kind="stable")[:3]]:
             bounds = ALPHAS[max(valley - 1, 0)], ALPHAS[min(valley + 1, len(ALPHAS) - 1)]
-            polished = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 1e-6 * bounds[0]})
+            polished = scipy.optimize.minimize_scalar(
+                loss, bounds=bounds, method="bounded", options={"xatol": 1e-6 * bounds[0]}
+            )
             candidates += [float(polished.x), float(ALPHAS[valley])]
         return min(candidates, key=loss)
 
@@ -129,4 +130,4 @@ def self_bias_p_value(biases: Floats, own: int) -> float:
     if len(others) < 3 or not others.std():
         return float("nan")
     statistic = (biases[own] - others.mean()) / (others.std(ddof=1) * np.sqrt(1 + 1 / len(others)))
-    return float(stdtr(len(others) - 1, -statistic))
+    return float(scipy.special.stdtr(len(others) - 1, -statistic))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from evaluator.stats.arrays import Bools, Floats, Ints, mean_of_defined
 
@@ -30,7 +30,7 @@ class Means:
     @property
     def margins(self) -> Floats:
         """Half the width of each score's 95% interval."""
-        margins: Floats = stdtrit(self.counts - 1, 0.975) * np.sqrt(np.sum(self.terms**2, axis=0))
+        margins: Floats = scipy.special.stdtrit(self.counts - 1, 0.975) * np.sqrt(np.sum(self.terms**2, axis=0))
         return margins
 
     @cached_property
@@ -49,7 +49,7 @@ class Means:
     @cached_property
     def gap_quantiles(self) -> Floats:
         """Student's t for the smaller count of each two systems."""
-        quantiles = stdtrit(self.counts - 1, 0.975)
+        quantiles = scipy.special.stdtrit(self.counts - 1, 0.975)
         return np.maximum(quantiles[:, None], quantiles)
 
     @cached_property

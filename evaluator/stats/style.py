@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy
 
 from evaluator.stats.arrays import Floats, mean_of_defined
 
@@ -39,7 +39,7 @@ def fit_style(values: Floats, features: Floats) -> StyleFit | None:
     return StyleFit(
         share=_regress(within)[1],
         own_share=own_share,
-        p_value=float(fdtrc(len(features), freedom, explained)),
+        p_value=float(scipy.special.fdtrc(len(features), freedom, explained)),
         correlations=own[1:] @ own[0] / np.maximum(lengths[1:] * lengths[0], 1e-300),
         adjusted=values - np.tensordot(slopes, features, axes=1),
     )

@@ -7,7 +7,8 @@ import subprocess
 from tests.support.processes import JUDGEBOARD, environment
 
 
-def test_the_address_is_written_in_one_piece_so_no_log_line_can_run_into_it(tmp_path):
+def test_the_address_is_written_in_one_piece_so_no_log_line_can_run_into_it(tmp_path, seeds):
+    seeds.plant(tmp_path / "home", [])
     settings = {"JUDGEBOARD_HOME": tmp_path / "home", "HF_HUB_OFFLINE": 1, "PYTHONUNBUFFERED": 1}
     reader, writer = socket.socketpair(type=socket.SOCK_DGRAM)  # keeps each write apart
     reader.settimeout(90)

@@ -9,6 +9,7 @@ MODULES = (
     "leaderboard.tabs.page",
     "openai.resources.chat",
     "huggingface_hub.hf_api",
+    "scipy.sparse.csgraph",
     "pydantic.v1",
     "anyio._backends._asyncio",
     "pytest",  # each child imports its parent's main module

@@ -30,10 +30,10 @@ def test_bad_input_exits_with_2_and_names_the_cause(tmp_path, arguments, setting
     assert cause in judgeboard(*arguments, status=2, cwd=tmp_path, **settings).stderr
 
 
-def test_only_serve_imports_gradio():
+def test_slow_libraries_load_only_when_they_are_needed():
     code = (
-        "import sys, leaderboard.cli, leaderboard.views.report, submissions.board; print(sorted({'gradio', "
-        "'openai'} & set(sys.modules)))"
+        "import sys, leaderboard.cli, leaderboard.views.report, submissions.board; "
+        "print(sorted({'gradio', 'openai', 'scipy.optimize', 'scipy.sparse'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"
 

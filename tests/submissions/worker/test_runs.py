@@ -25,6 +25,7 @@ async def slowly(seen):
     return stated_quality(seen)
 
 
+@pytest.mark.usefixtures("only_named_benchmarks")
 def test_no_secret_goes_where_it_should_not(open_site, endpoint, hub, tmp_path, small):
     def echoing(seen):
         echo = f"You sent {seen.headers.get('Authorization')}."
