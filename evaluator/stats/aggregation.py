@@ -11,7 +11,7 @@ import pandas as pd
 import scipy
 
 from evaluator.stats import bradley_terry
-from evaluator.stats.arrays import Bools, Floats, Ints, blocks, ratio
+from evaluator.stats.arrays import CACHE_CELLS, Bools, Floats, Ints, blocks, ratio
 
 FEW_GAPS = 0.1  # of an instruction's responses
 
@@ -125,7 +125,8 @@ def pair_wins(values: Floats) -> Floats:
 
 def weighted_sums(per_instruction: Floats | Ints | Bools, weights: Ints) -> Floats:
     statistics = per_instruction.astype(float)
-    return np.concatenate([weights[rows].astype(float) @ statistics for rows in blocks(*weights.shape)])
+    chunks = blocks(len(weights), len(statistics), 2 * CACHE_CELLS)
+    return np.concatenate([weights[rows].astype(float) @ statistics for rows in chunks])
 
 
 def _running_totals(rows: Ints, start: Ints) -> Ints:

@@ -79,20 +79,27 @@ class BetaFit:
         """Decisiveness of each resample, on a grid with steps of 4%."""
         result = np.empty(len(weights))
         for block in blocks(len(weights), max(values.shape[1] ** 2, len(values))):
-            wins = pair_sums(values, weights[block], np.greater).reshape(block.stop - block.start, -1)
-            ahead = wins.take(self._first * values.shape[1] + self._second, axis=1)
-            decided = ahead + wins.take(self._second * values.shape[1] + self._first, axis=1)
-            shares = np.where(decided > 0, ahead / np.maximum(decided, 1), np.float32(0.5))
-            counts = system_counts[block].astype(np.float32)
-            pair_weights = np.abs(shares - 0.5) * counts.take(self._first, axis=1) * counts.take(self._second, axis=1)
-            coarse = self._best(shares, pair_weights, np.arange(0, len(ALPHAS), COARSE_STEP))
-            best = coarse.copy()
-            for centre in np.unique(coarse):
-                rows = coarse == centre
-                near = np.arange(max(centre - COARSE_STEP + 1, 0), min(centre + COARSE_STEP, len(ALPHAS)))
-                best[rows] = self._best(shares[rows], pair_weights[rows], near)
-            result[block] = np.where(pair_weights.any(axis=1), ALPHAS[best], np.nan)
+            result[block] = self._on_the_grid(self._shares(values, weights[block]), system_counts[block])
         return result
+
+    def _shares(self, values: Floats, weights: Ints) -> Floats:
+        """Each resample's win rate in each pair."""
+        systems = values.shape[1]
+        wins = pair_sums(values, weights, np.greater).reshape(len(weights), -1)
+        ahead = wins.take(self._first * systems + self._second, axis=1)
+        decided = ahead + wins.take(self._second * systems + self._first, axis=1)
+        return np.where(decided > 0, ahead / np.maximum(decided, 1), np.float32(0.5))
+
+    def _on_the_grid(self, shares: Floats, system_counts: Ints) -> Floats:
+        counts = system_counts.astype(np.float32)
+        pair_weights = np.abs(shares - 0.5) * counts.take(self._first, axis=1) * counts.take(self._second, axis=1)
+        coarse = self._best(shares, pair_weights, np.arange(0, len(ALPHAS), COARSE_STEP))
+        best = coarse.copy()
+        for centre in np.unique(coarse):
+            rows = coarse == centre
+            near = np.arange(max(centre - COARSE_STEP + 1, 0), min(centre + COARSE_STEP, len(ALPHAS)))
+            best[rows] = self._best(shares[rows], pair_weights[rows], near)
+        return np.where(pair_weights.any(axis=1), ALPHAS[best], np.nan)
 
     def _best(self, shares: Floats, weights: Floats, candidates: Ints) -> Ints:
         losses = np.empty((len(candidates), len(shares)), np.float32)
