@@ -46,6 +46,13 @@ class Attempts:
         self._error: CallError
 
     async def make(self, ask: Callable[[], Awaitable[Reply]]) -> Reply:
+        # Nearly every call succeeds at once, and setting up its retries would add a fifth to its cost.
+        try:
+            return await self._attempt(ask)
+        except CallError:
+            if self._are_used_up():
+                raise
+        await self._sleep(self._wait_seconds())
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(CallError),
             stop=lambda _: self._are_used_up(),

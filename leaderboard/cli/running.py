@@ -1,5 +1,6 @@
 """`run`: has a judge score a benchmark, or a table of responses."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,9 @@ from leaderboard.cli.functions import run_function
 from leaderboard.cli.run_output import finish, run_file_for
 from leaderboard.cli.terminal import warn
 from leaderboard.cli.watched_runs import BaseUrl, MaxTokens, TokenBudget, resumable
+
+# At Python's default of 700, the calls in flight set off a full collection every few seconds, which stalls them all.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 Price = Annotated[str | None, Option(metavar="DOLLARS", help="Dollars per million tokens, for the cost.")]
 
@@ -129,6 +133,7 @@ def run(
         if batched:
             scores = exchange_batches(source, config, run_file, batch_in or [], batch_out, encoding)
         else:
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
             with resumable() as watcher:
                 scores = run_judge(source, config, key, run_file, watcher, trial_only=trial)
     if scores and not trial:
