@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 FEATURES = ("length", "headings", "list_items", "bold")
 _FENCED_CODE = re.compile(r"^[ \t]*```.*?(^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
-# Each starts with a fixed character, which is found several times faster than the start of a line.
+# Each starts with a fixed character, which is found faster than the start of a line.
 _MARKDOWN = (
     re.compile(r"\n {0,3}#{1,6}[ \t]+\S"),
     re.compile(r"\n[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+\S"),

@@ -64,7 +64,7 @@ def _win_chances(strength: Floats) -> Floats:
 def _expected_points(meetings: Floats, strength: Floats) -> Floats:
     odds = _odds(strength)
     ones = np.ones_like(odds)
-    # [t, a, b] is a's odds plus b's. A matrix product is several times faster here than broadcasting.
+    # [t, a, b] is a's odds plus b's. A matrix product is faster here than broadcasting.
     sums = np.stack([odds, ones], axis=2) @ np.stack([ones, odds], axis=1)
     points: Floats = odds * np.matvec(np.divide(meetings, sums, out=sums), ones)
     return points
