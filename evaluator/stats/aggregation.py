@@ -14,6 +14,7 @@ from evaluator.stats import bradley_terry
 from evaluator.stats.arrays import CACHE_CELLS, Bools, Floats, Ints, blocks, ratio
 
 FEW_GAPS = 0.1  # of an instruction's responses
+MAX_FEW_GAPS = 20  # counting them takes memory by their square
 
 
 def each_once(values: Floats) -> Ints:
@@ -60,7 +61,8 @@ def strengths(values: Floats, weights: Ints, *, order_only: bool = False) -> Flo
     """Bradley-Terry strengths. With `order_only`, any numbers in the same order."""
     scored = ~np.isnan(values)
     points = weighted_sums(np.nan_to_num(pd.DataFrame(values).rank(axis=1).to_numpy() - 1), weights)
-    if order_only and (scored.all(axis=1) == scored.any(axis=1)).all():
+    partly_scored = scored.any(axis=1) & ~scored.all(axis=1)
+    if order_only and not partly_scored.any():
         # When everyone meets equally often, points decide the order.
         return np.where(points.any(axis=1, keepdims=True), points, np.nan)
     result = np.empty(points.shape)
@@ -73,7 +75,7 @@ def strengths(values: Floats, weights: Ints, *, order_only: bool = False) -> Flo
 def _meetings(scored: Bools, weights: Ints) -> Floats:
     """[r, a, b] is the weight of the instructions on which both a and b are scored; 0 where a is b."""
     systems = scored.shape[1]
-    few_gaps = scored.mean(axis=1) >= 1 - FEW_GAPS
+    few_gaps = (~scored).sum(axis=1) <= min(FEW_GAPS * systems, MAX_FEW_GAPS)
     many_gaps = scored.any(axis=1) & ~few_gaps
     meetings = pair_sums(scored[many_gaps], weights[:, many_gaps], np.logical_and)
 
