@@ -9,7 +9,6 @@ MODULES = (
     "leaderboard.tabs.page",
     "openai.resources.chat",
     "huggingface_hub.hf_api",
-    "scipy.sparse.csgraph",
     "pydantic.v1",
     "anyio._backends._asyncio",
     "pytest",  # each child imports its parent's main module
@@ -23,9 +22,12 @@ def fill_caches():
     from evaluator.core.settings import EvaluatorSettings
     from evaluator.sources.catalog import open_public_tracks
     from leaderboard.routes.fragments import _plotly
+    from leaderboard.server import LAZY_MODULES
     from leaderboard.views.render import templates
     from tests.support import builtin
 
+    for name in LAZY_MODULES:
+        importlib.import_module(name)
     builtin.install()
     arena, *_ = open_public_tracks(EvaluatorSettings())
     arena.measurer.measure(arena.measurer.baselines()[0], diagnose=False)

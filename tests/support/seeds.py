@@ -20,7 +20,7 @@ class Seeds:
         with FileLock(folder / "lock"):
             if not (folder / "ready").exists():
                 Board(Settings(home=self._builtin)).tick()
-                shutil.copytree(self._builtin / "dataset", self._both / "dataset")
+                self.plant(self._both, [])
                 Board(Settings(home=self._both, benchmarks=[self._small])).tick()
                 with builtin.left_out():
                     Board(Settings(home=self._small_alone, benchmarks=[self._small])).tick()
