@@ -83,7 +83,7 @@ def read_further_fields(
     return found
 
 
-def _aliases(fields: Fields, further: Collection[str]) -> dict[str, str]:
+def header_aliases(fields: Fields, further: Collection[str]) -> dict[str, str]:
     shown = ("instruction", "response", *(name for name in KNOWN_FIELDS if name in further))
     names = {field_name(header): name for name in shown if (header := fields.header(name))}
     return {header: name for header, name in names.items() if header not in ("", *RESERVED, *further)}
@@ -185,7 +185,7 @@ def read_items(
         rows = {key: int(cells.rows[positions[key]]) for key in responses}
         _, firsts, groups = np.unique(cell_codes, return_index=True, return_inverse=True)
         further = read_further_fields(fields, headers, rows, cells.rows, cells.rows[firsts[groups]])
-        texts = Texts(_instruction_texts(fields, items), responses, further, _aliases(fields, further))
+        texts = Texts(_instruction_texts(fields, items), responses, further, header_aliases(fields, further))
         peoples = fields.peoples_columns()
         labels = [name for name in further if headers[name] in peoples]
         texts = without_fields(texts, [*labels, *repeating_fields(texts, labels)], notes)

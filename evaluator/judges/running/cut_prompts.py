@@ -16,6 +16,10 @@ MIN_SPREAD = 1.15  # of the sizes of prompts with one count
 CONTEXT_STEP = 1024
 
 
+def is_a_context_size(tokens: int) -> bool:
+    return tokens >= SMALLEST_CONTEXT and tokens % CONTEXT_STEP == 0
+
+
 class CutPrompts:
     def __init__(self, store: RunFile, calls: Sequence[Call]) -> None:
         self._store = store
@@ -71,7 +75,7 @@ class CutPrompts:
         if tokens < SMALLEST_CONTEXT:
             return []
         alike = self._by_count[tokens]
-        if tokens == self._highest and tokens % CONTEXT_STEP == 0 and tokens in self._fewer_than_words:
+        if tokens == self._highest and is_a_context_size(tokens) and tokens in self._fewer_than_words:
             return alike
         if len(alike) < FEWEST_PROMPTS or len(self._by_count) < FEWEST_PROMPTS:  # a constant count says nothing
             return []

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tenacity import AsyncRetrying, retry_if_exception_type
 
-from evaluator.judges.failures import CallError, Failure
+from evaluator.judges.failures import UNSCORED_BY, CallError, Failure
 from evaluator.judges.replies.reply import Reply
 
 SLOW_DOWN = 0.7
@@ -90,6 +90,15 @@ class Attempts:
         self._failures: Counter[Failure] = Counter()
         self._started = 0.0
         self._error: CallError
+
+    async def reply(self, ask: Callable[[], Awaitable[Reply]]) -> Reply:
+        """As `make`, but a failure that is this one prompt's gives a reply without a score."""
+        try:
+            return await self.make(ask)
+        except CallError as error:
+            if error.failure not in UNSCORED_BY:
+                raise
+            return Reply(None, UNSCORED_BY[error.failure], str(error))
 
     async def make(self, ask: Callable[[], Awaitable[Reply]]) -> Reply:
         # Nearly every call succeeds at once, and setting up its retries would add a fifth to its cost.

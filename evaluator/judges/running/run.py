@@ -15,6 +15,7 @@ from evaluator.core.names import counted
 from evaluator.core.provenance import Provenance
 from evaluator.core.scores import NO_VERDICT, Cause, Judge, Scores
 from evaluator.judges.clients.addresses import AddressGuard
+from evaluator.judges.clients.asking import asking
 from evaluator.judges.clients.chat import Completion, judged, read_stored, reason_in
 from evaluator.judges.config import BatchConfig, JudgeConfig, LocalConfig
 from evaluator.judges.prices import Pricing
@@ -109,24 +110,14 @@ class ModelRun(Run):
     @asynccontextmanager
     async def connect(self, caller: Executor) -> AsyncIterator[Ask]:
         config, store = self.config, self.store
-        # Imported here because openai and torch take seconds to load.
         if config.base_url is None:
-            from evaluator.judges.clients.local_reward import LocalReward
-
-            yield LocalReward(config, self.prompt).ask
+            yield asking(None, config, self.prompt)
             return
-        from evaluator.judges.clients.client import Client
-        from evaluator.judges.clients.served_reward import ServedReward
+        from evaluator.judges.clients.client import Client  # imports openai, which is slow to load
 
         client, calls_before = Client(config, self.key, self.guard, config.token_limit), len(store)
-
-        async def ask(call: Call) -> Reply:
-            prompt = self.prompt_of(call)
-            completion = await client.complete(prompt, logprobs=self.needs_logprobs, token_limit=call.token_limit)
-            return judged(config.read_as, prompt, completion)
-
         try:
-            yield ServedReward(client, config, self.prompt).ask if config.realization == "reward" else ask
+            yield asking(client, config, self.prompt)
         finally:
             await client.close()  # first, since a full disk makes the next step fail
             if config.realization != "reward" and len(store) > calls_before:

@@ -15,7 +15,6 @@ from evaluator.judges.failures import (
     NO_VERDICTS,
     PROMPTS_CUT,
     STOPPED,
-    UNSCORED_BY,
     CallError,
     Failure,
     RunStoppedError,
@@ -68,7 +67,7 @@ class Runner:
         self._limiter = ConcurrencyLimiter(endpoint.concurrency)
         self._token_limit = store.fact("token_limit", 0)
         may_grow = isinstance(endpoint, JudgeConfig) and endpoint.token_limit_may_grow
-        self._growing = GrowingLimit(store, self._token_limit) if may_grow else None
+        self._growing = GrowingLimit.stored_in(store, self._token_limit) if may_grow else None
         self._health = ReplyHealth(((cell, cause) for cell, (_, cause) in store.answers().items()), max_lost_share or 1)
         self._failed_before = store.failed_before()
         self._failed = FailedCalls(self._failed_before)
@@ -247,12 +246,7 @@ class Runner:
 
     async def _ask_at_one_limit(self, call: Call, policy: retries.RetryPolicy) -> Reply:
         attempts = retries.Attempts(policy, self._stopping, self._limiter)
-        try:
-            reply = await attempts.make(partial(self._meter.ask, call))
-        except CallError as error:
-            if error.failure not in UNSCORED_BY:
-                raise
-            return Reply(None, UNSCORED_BY[error.failure], str(error))
+        reply = await attempts.reply(partial(self._meter.ask, call))
         self._check_model(reply.model)
         return reply
 

@@ -1,6 +1,8 @@
 """Raises the default token limit for a model that runs out of it, as one that thinks first does."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Self
 
 from evaluator.benchmarks.benchmark import Call
 from evaluator.core.scores import Cause
@@ -18,15 +20,18 @@ MAY_BE_THE_LIMIT = (Failure.REJECTED, Failure.FATAL)
 class GrowingLimit:
     """Later calls start at the raised limit, so that they are not paid for twice."""
 
-    def __init__(self, store: RunFile, default: int) -> None:
-        self._store, self._default = store, default
+    def __init__(self, default: int, raised: int = 0, on_raise: Callable[[int], None] = lambda _: None) -> None:
+        self._default, self._limit, self._on_raise = default, max(default, raised), on_raise
+
+    @classmethod
+    def stored_in(cls, store: RunFile, default: int) -> Self:
         if not store.fact(RAISED) and default < HIGHEST and (ran_out := store.cells(Cause.RAN_OUT_OF_TOKENS)):
             with store.transaction():  # they are from a batch, a limit that was set, or an earlier release
                 store.ask_again(ran_out)
                 store.record(RAISED, min(HIGHEST, GROWTH * default))
-        self._limit: int = max(default, store.fact(RAISED, 0))
+        return cls(default, store.fact(RAISED, 0), partial(store.record, RAISED))
 
-    async def ask(self, call: Call, ask: Ask, check_running: Callable[[], None]) -> Reply:
+    async def ask(self, call: Call, ask: Ask, check_running: Callable[[], None] = lambda: None) -> Reply:
         """`check_running` raises if no further call may be paid for."""
         limit, too_low, last = self._limit, 0, None
         was_refused = False
@@ -42,7 +47,7 @@ class GrowingLimit:
             too_low, last, limit = limit, reply, max(self._limit, min(HIGHEST, GROWTH * limit))
             if limit > self._limit:
                 self._limit = limit
-                self._store.record(RAISED, limit)
+                self._on_raise(limit)
             check_running()
 
     async def _ask_at(self, call: Call, ask: Ask, limit: int) -> Reply | None:
