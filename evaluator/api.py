@@ -32,7 +32,7 @@ from evaluator.ranking.item_files import naming
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.files import TableSource
 from evaluator.reading.scores.rows import ReadOptions
-from evaluator.report import Report, measure_all
+from evaluator.report import Report, breakdowns_by, measure_all
 from evaluator.sources.catalog import DEFAULT_BENCHMARK, open_benchmark, open_public_benchmarks
 from evaluator.suite_report import SuiteReport
 
@@ -75,6 +75,7 @@ def evaluate(
     encoding: str | None = None,
     system: str | None = None,
     model_id: str | None = None,
+    by: str | None = None,
 ) -> Report | SuiteReport:
     """Measures judges against people on one benchmark, or one judge on several.
 
@@ -89,6 +90,7 @@ def evaluate(
         encoding: The encoding of text files. By default it is detected.
         system: The name of a system that a file leaves unnamed: its only one, or its baseline.
         model_id: The one model behind files on several benchmarks, if they call it by different names.
+        by: A column of the benchmark, such as "system". The figures are then also given for each of its values.
 
     Returns:
         A Report, with the best judge first. For scores on several benchmarks, a SuiteReport.
@@ -107,13 +109,27 @@ def evaluate(
         system=system,
         model_id=model_id,
     )
+    check_by(list(judges), by)
     measured = {each: tuple(measure_all(each, found, diagnose=False)) for each, found in judges.items()}
     own_notes = tuple(notes) if len(measured) == 1 else ()
     reports = {
-        each.name: Report(each.name, each.signature(), each, tuple(judges[each]), results, own_notes)
+        each.name: Report(
+            each.name,
+            each.signature(),
+            each,
+            tuple(judges[each]),
+            results,
+            own_notes,
+            tuple(breakdowns_by(each, judges[each], results, by)),
+        )
         for each, results in measured.items()
     }
     return next(iter(reports.values())) if len(reports) == 1 else SuiteReport(reports, tuple(notes), measured)
+
+
+def check_by(benchmarks: Sequence[Benchmark], column: str | None) -> None:
+    if column is not None and len(benchmarks) > 1:
+        raise InputError(f"{option('by')} is for one benchmark, and these scores are for several. Give those of one.")
 
 
 def read_judges(

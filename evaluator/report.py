@@ -1,13 +1,14 @@
 """Measured judges, and what one can ask of them."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from evaluator.analysis.breakdown import Breakdown, break_down
 from evaluator.analysis.changes import DIFFERENCE_COLUMNS, Change, changes, version_labels, versions
 from evaluator.analysis.overall import place_among_shipped
 from evaluator.benchmarks.benchmark import Benchmark
@@ -68,6 +69,13 @@ def pairs_to_quote(benchmark: Benchmark, judges: Sequence[Scores]) -> dict[str, 
     return {result_id: wrong_pairs(benchmark, scores) for result_id, scores in _by_id(judges).items()}
 
 
+def breakdowns_by(
+    benchmark: Benchmark, judges: Sequence[Scores], results: Sequence[Result], column: str | None
+) -> list[Breakdown]:
+    """In the order of the `results` that `measure_all` gave for `judges`. Empty without a column."""
+    return [] if column is None else [break_down(benchmark, _by_id(judges)[each.id], column) for each in results]
+
+
 def against_earlier(
     benchmark: Benchmark, judges: Sequence[Scores], results: Sequence[Result], earlier: Sequence[Scores]
 ) -> Against:
@@ -100,7 +108,9 @@ def length_baseline(benchmark: Benchmark) -> Result | None:
     return None
 
 
-def json_report(benchmark: Benchmark, results: Sequence[Result]) -> dict[str, Any]:
+def json_report(
+    benchmark: Benchmark, results: Sequence[Result], breakdowns: Sequence[Breakdown] = ()
+) -> dict[str, Any]:
     rows = json_rows(results, Context(benchmark.metrics[0]), Target.REPORT)
     judges = [
         row | {"among_shipped": _among_shipped(benchmark, result)} for row, result in zip(rows, results, strict=True)
@@ -111,6 +121,7 @@ def json_report(benchmark: Benchmark, results: Sequence[Result]) -> dict[str, An
         "metric": benchmark.metrics[0],
         **raters_json(benchmark.manifest),
         "judges": judges,
+        **({"by": [each.model_dump() for each in breakdowns]} if breakdowns else {}),
     }
 
 
@@ -153,14 +164,21 @@ class Report:
     _scores: tuple[Scores, ...]
     _results: tuple[Result, ...]
     notes: tuple[str, ...] = ()
+    _breakdowns: tuple[Breakdown, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Returns what `judgeboard evaluate` prints as JSON: the benchmark, signature, ranking metric and judges."""
-        return json_report(self._benchmark, self._results)
+        return json_report(self._benchmark, self._results, self._breakdowns)
 
     def to_frame(self) -> pd.DataFrame:
         """Returns one row per judge, with its name, rank, and each figure with the two ends of its interval."""
         return to_frame(self._results, Context(self._benchmark.metrics[0]), Target.FRAME)
+
+    def breakdown(self) -> pd.DataFrame:
+        """Returns one row per judge and value of the column `by`, with its labels, figures and mistakes."""
+        if not self._breakdowns:
+            raise InputError("This report has no breakdown. Name a column, as in evaluate(..., by='topic').")
+        return pd.concat([each.to_frame() for each in self._breakdowns], ignore_index=True)
 
     def system_scores(self) -> pd.DataFrame:
         """Returns one row per judge and system, with its score under each aggregation and its human value."""
@@ -193,14 +211,26 @@ class Report:
         write = entry_points(group="judgeboard.reports")["html"].load()
         benchmark, judges = self._benchmark, self._scores
         quoted = {"reasons": given_reasons(benchmark, judges), "wrong_pairs": pairs_to_quote(benchmark, judges)}
-        return str(write(benchmark, measure_all(benchmark, judges, diagnose=True), **quoted))
+        return str(
+            write(benchmark, measure_all(benchmark, judges, diagnose=True), breakdowns=self._breakdowns, **quoted)
+        )
 
     def __repr__(self) -> str:
-        return "\n".join([f"Judges on {self.benchmark}", self._summary().to_string(index=False), *self._remarks()])
+        return "\n\n".join(
+            "\n".join([title, table.to_string(index=False), *remarks]) for title, table, remarks in self._sections()
+        )
 
     def _repr_html_(self) -> str:
-        remarks = "".join(f"<p><small>{html.escape(remark)}</small></p>" for remark in self._remarks())
-        return f"<p><b>Judges on {html.escape(self.benchmark)}</b></p>{self._summary().to_html(index=False)}{remarks}"
+        return "".join(
+            f"<p><b>{html.escape(title)}</b></p>{table.to_html(index=False)}"
+            + "".join(f"<p><small>{html.escape(remark)}</small></p>" for remark in remarks)
+            for title, table, remarks in self._sections()
+        )
+
+    def _sections(self) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
+        yield f"Judges on {self.benchmark}", self._summary(), self._remarks()
+        for each in self._breakdowns:
+            yield each.title, pd.DataFrame(each.rows, columns=each.headings), [*each.findings, *each.notes]
 
     def _remarks(self) -> list[str]:
         return [

@@ -22,7 +22,8 @@ from evaluator.core.realizations import REALIZATIONS
 from evaluator.core.results import METHOD_VERSION, Result, result_columns, results_from
 from evaluator.core.scores import Cause, Judge, Reasons, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.stats.arrays import Floats
+from evaluator.core.slices import Slice, Values
+from evaluator.stats.arrays import Bools, Floats
 from evaluator.stats.resampling import RESAMPLES, SEED
 
 SHIPPED = "results.parquet"
@@ -75,6 +76,7 @@ class Benchmark(ABC):
     """Items with people's verdicts on them, and how to ask, measure and compare judges there."""
 
     max_lost_share: ClassVar[float]  # the largest share of calls that may give no reply in a ranked run
+    dropped_columns: ClassVar[str]  # a sentence on the columns of its table that a folder does not keep
 
     def __init__(
         self, folder: Path, manifest: Manifest, settings: EvaluatorSettings, source: DataSource | None
@@ -279,6 +281,25 @@ class Benchmark(ABC):
     @abstractmethod
     def copy_correlation(self, first: Scores, second: Scores) -> float:
         """Spearman's correlation of two judges' judgments, or NaN if a high one would be no sign of copying."""
+
+    # Breaking a judge's figures down
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[str, ...]:
+        """The names of what is known of each response or pair, beside its texts and its label."""
+
+    @abstractmethod
+    def column(self, name: str) -> Values:
+        """One of `columns`, in the shape of `labelled`."""
+
+    @abstractmethod
+    def labelled(self) -> Bools:
+        """Which responses or pairs have people's label, with a row per item."""
+
+    @abstractmethod
+    def measure_slices(self, scores: Scores, parts: Sequence[Bools]) -> tuple[list[Slice], list[str]]:
+        """The figures on each part of the labels, and notes on them all."""
 
     # Comparing judges
 

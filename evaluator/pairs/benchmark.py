@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from evaluator.analysis.comparisons import across_models
 from evaluator.benchmarks.benchmark import Answers, Call, Said
@@ -14,13 +15,16 @@ from evaluator.core.comparisons import (
     Split,
 )
 from evaluator.core.diagnostics import Diagnostics
+from evaluator.core.errors import InputError
 from evaluator.core.marks import LETTERS
 from evaluator.core.realizations import SINGLE_RESPONSE
 from evaluator.core.results import Result
 from evaluator.core.scores import Cause, Judge, Reasons, Scores
-from evaluator.pairs.data import METRICS, PairsData
+from evaluator.core.slices import Slice, Values
+from evaluator.pairs.data import COLUMNS_FILE, METRICS, PairsData
 from evaluator.pairs.measure import MAX_MISSING_SHARE, measure, warn_if_reversed, why_partial
 from evaluator.pairs.score_files import PairsFormat, from_rule, from_single_scores
+from evaluator.pairs.slices import measure_slice
 from evaluator.stats import agreement
 from evaluator.stats.arrays import Bools, Floats
 from evaluator.stats.resampling import SEED
@@ -31,6 +35,7 @@ MIN_SHARED_MISTAKES = 10
 class PairsBenchmark(PairsData):
     realizations = ("vanilla", "solve_first", *SINGLE_RESPONSE)
     max_lost_share = MAX_MISSING_SHARE  # so many lost calls leave at least that share of the pairs missing
+    dropped_columns = "It keeps no column that is blank or holds lists, and none at all if an earlier release wrote it."
 
     @cached_property
     def files(self) -> PairsFormat:
@@ -115,6 +120,31 @@ class PairsBenchmark(PairsData):
         right = self.right_side
         wrong: Bools = (scores.values[:, 0] == -right) & (scores.values[:, 1] == right)
         return wrong
+
+    @cached_property
+    def _columns(self) -> dict[str, list[str]]:
+        found = {name: [getattr(pair, name) for pair in self.pairs] for name in ("category", "source")}
+        found |= {name: [pair.fields.get(name, "") for pair in self.pairs] for name in self.fields}
+        if (path := self.folder / COLUMNS_FILE).exists():
+            try:
+                kept = pd.read_parquet(path).reindex([pair.pair_id for pair in self.pairs], fill_value="")
+            except (OSError, ValueError):
+                raise InputError(f"{path} is damaged. Restore it, or create the benchmark again.") from None
+            found |= {name: list(kept[name]) for name in kept.columns}
+        return {name: values for name, values in found.items() if any(values)}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def column(self, name: str) -> Values:
+        return np.array(self._columns[name], object)
+
+    def labelled(self) -> Bools:
+        return np.ones(len(self.pairs), bool)
+
+    def measure_slices(self, scores: Scores, parts: Sequence[Bools]) -> tuple[list[Slice], list[str]]:
+        return [measure_slice(self, scores, inside) for inside in parts], []
 
     def compare(self, results: Sequence[Result]) -> Comparisons:
         return Comparisons(models=across_models(results, METRICS[:1]))

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from evaluator.benchmarks import folder as folders
 from evaluator.benchmarks.texts import KNOWN_FIELDS, is_response
 from evaluator.core.errors import InputError, validated
 from evaluator.core.names import MAX_NAME_LENGTH, clean, counted, fold, quoted
 from evaluator.core.options import option
-from evaluator.pairs.data import PAIRS_FILE, Pair
+from evaluator.pairs.data import COLUMNS_FILE, PAIRS_FILE, Pair
 from evaluator.pairs.preferences import Comparison, Preferences
 from evaluator.stats.agreement import krippendorff_alpha
 
@@ -59,10 +60,18 @@ def create_pairs(
     )
     with folders.new_folder(folder, manifest) as draft:
         (draft / PAIRS_FILE).write_text("".join(f"{pair.to_json()}\n" for pair in pairs), encoding="utf-8")
+        if merged[0].columns:
+            rows = [_columns(each) for each, reason in zip(merged, reasons, strict=True) if not reason]
+            pd.DataFrame(rows, index=[pair.pair_id for pair in pairs]).to_parquet(draft / COLUMNS_FILE)
     notes.append(f"{name} has {counted(len(pairs), 'pair')}. Its gold is {manifest.gold}.")
     if (groups := len({pair.group for pair in pairs})) > 1:
         notes.append(f"Its pairs are in {counted(groups, 'group')}, which intervals redraw whole.")
     return notes
+
+
+def _columns(each: Comparison) -> dict[str, str]:
+    """Where the rows of one pair differ, as in their rater, the pair has all their values."""
+    return {header: ", ".join(sorted(set(filter(str.strip, texts)))) for header, texts in each.columns.items()}
 
 
 def _why_left_out(each: Comparison) -> str | None:
@@ -84,7 +93,9 @@ def _merged(comparisons: list[Comparison]) -> list[Comparison]:
     """Rows with the same texts are votes on one pair, whichever response each shows first."""
     merged: dict[str, Comparison] = {}
     for each in comparisons:
-        pair = merged.setdefault(_digest(each, *each.responses), replace(each, votes=[]))
+        pair = merged.setdefault(_digest(each, *each.responses), replace(each, votes=[], columns={}))
+        for header, texts in each.columns.items():
+            pair.columns.setdefault(header, []).extend(texts)
         pair.votes.extend((each if each.responses == pair.responses else each.swapped()).votes)
     # Sides that follow from the texts alone say nothing of the label, and stay when rows or labels change.
     return [

@@ -25,6 +25,8 @@ SOURCE_PREFIXES = {
     "coding": "livecodebench",
 }
 PAIRS_FILE = "pairs.jsonl"
+# The other columns of a table of preferences, by pair. No judge is shown them, and no board is sent them.
+COLUMNS_FILE = "columns.parquet"
 METRICS = ("accuracy", "strict_accuracy")
 HABITS = ("flip_rate", "first_position_rate", "tie_rate", "unusable_rate")
 MAX_CATEGORIES = 12

@@ -13,7 +13,7 @@ from evaluator.core.results import Estimate, Result, estimate
 from evaluator.core.scores import NO_REPLY, NO_VERDICT, Cause, Scores, counted_cause, unscored_by_cause
 from evaluator.pairs.data import METRICS, PairsData
 from evaluator.stats import aggregation, resampling
-from evaluator.stats.arrays import Bools, ratio
+from evaluator.stats.arrays import Bools, Floats, ratio
 
 MAX_MISSING_SHARE = 0.05
 MAX_UNREADABLE_SHARE = 0.25
@@ -29,6 +29,13 @@ def counted_pairs(scores: Scores) -> Bools:
     """The pairs that accuracy is a share of: all, unless too many are left out for a rank, as in a preview."""
     seen: Bools = (scores.causes != Cause.ABSENT).any(axis=1)
     return seen if (~seen).mean() > MAX_MISSING_SHARE else np.ones_like(seen)
+
+
+def marks_by_order(benchmark: PairsData, scores: Scores) -> Floats:
+    """For each pair and order: 1 if the verdict is right, -1 if it is wrong, and 0 for a tie or none."""
+    marks: Floats = np.nan_to_num(scores.values[:, :2]) * [1, -1] * benchmark.right_side[:, None]
+    marks[missing_pairs(scores)] = 0  # one right verdict does not make a missing pair right
+    return marks
 
 
 def with_blanks_unreadable(scores: Scores) -> Scores:
@@ -86,8 +93,7 @@ def measure(benchmark: PairsData, scores: Scores, signature: str, *, imported: b
         scores = with_blanks_unreadable(scores)
     verdicts, asked = scores.values[:, :2], scores.causes != Cause.ABSENT
     usable, seen, missing = ~np.isnan(verdicts), counted_pairs(scores), missing_pairs(scores)
-    marks = np.nan_to_num(verdicts) * [1, -1] * benchmark.right_side[:, None]
-    marks[missing] = 0  # one right verdict does not make a missing pair right
+    marks = marks_by_order(benchmark, scores)
     right, strictly_right = marks.sum(axis=1) > 0, marks.sum(axis=1) == 2
 
     # Every figure is a ratio of two sums over pairs.

@@ -47,6 +47,7 @@ class Comparison:
     group: str
     votes: list[int]
     has_sides: bool  # whether the table says which response is A
+    columns: dict[str, list[str]]  # by header, what its rows say in the columns that no judge is shown
 
     def swapped(self) -> "Comparison":
         return replace(self, responses=(self.responses[1], self.responses[0]), votes=[-vote for vote in self.votes])
@@ -118,6 +119,9 @@ def read_preferences(
     headers["id"] = fields.header("pair_id") or fields.header("instruction_id")
     headers["system prompt"] = _named("systemprompt", table.headers) or _named("system", table.headers)
     cells = {name: _cells(table, header) for name, header in headers.items()}
+    used = {*sides[:2], *winners, *(headers[name] for name in ("instruction", "id", *KNOWN_FIELDS))}
+    others = {header: _cells(table, header) for header in table.headers if header not in used and not is_index(header)}
+    others = {header: texts for header, texts in others.items() if not any(text.startswith(NESTED) for text in texts)}
     comparisons, faults = [], {}
     for row, responses in enumerate(zip(_cells(table, sides.first), _cells(table, sides.second), strict=True)):
         prompt, first, second = _texts(cells["system prompt"][row], cells["instruction"][row], *responses)
@@ -130,7 +134,10 @@ def read_preferences(
             faults[row] = "the prompt is blank. Fill it in, or drop the row"
         item = "" if headers["id"] == headers["instruction"] else clean(cells["id"][row])
         group = clean(cells["group"][row])
-        comparisons.append(Comparison(item, prompt, (first, second), further, group, votes[row], not sides.is_ranked))
+        columns_of_row = {header: [texts[row]] for header, texts in others.items()}
+        comparisons.append(
+            Comparison(item, prompt, (first, second), further, group, votes[row], not sides.is_ranked, columns_of_row)
+        )
     table.findings.add(list(faults), lambda row: f"{table.where(row)}: {faults[row]}.")
     table.findings.raise_problems()
     shown = {name: header for name in ("instruction", *KNOWN_FIELDS) if (header := headers[name])}

@@ -118,12 +118,13 @@ def _spanning(drawn: Floats, bounds: Bounds) -> Bounds:
 class Agreement:
     """The figures, their resamples, and notes on them. All are empty without people's scores."""
 
-    def __init__(self, benchmark: RankingData, scores: Scores) -> None:
+    def __init__(self, benchmark: RankingData, scores: Scores, labels: Floats | None = None) -> None:
+        """`labels` are some of people's scores, to use in place of them all."""
         self.figures: dict[str, Estimate | None] = {}
         self.resamples: dict[str, Floats] = {}
         self.notes: list[str] = []
         self.counts: Counts | None = None
-        if (human := benchmark.human_scores) is not None:
+        if (human := benchmark.human_scores if labels is None else labels) is not None:
             self._measure(scores.values, human, benchmark.groups)
             if benchmark.manifest.pass_fail:
                 self._add(PassFail(scores, human, benchmark.groups))

@@ -28,6 +28,7 @@ from evaluator.core.options import option
 from evaluator.core.realizations import SINGLE_RESPONSE
 from evaluator.core.results import Result
 from evaluator.core.scores import Judge, Reasons, Scores
+from evaluator.core.slices import Slice, Values
 from evaluator.ranking import agreement, comparisons, diagnostics, few_systems, panel_search
 from evaluator.ranking.asking import ANCHOR_ORDERS, MAX_LOST_SHARE, RANKING_REALIZATIONS, TEMPLATE_FIELDS, TextGrid
 from evaluator.ranking.baselines import baselines
@@ -35,9 +36,10 @@ from evaluator.ranking.data import RankingData
 from evaluator.ranking.figures import REVERSED, TAU_METRICS, looks_reversed
 from evaluator.ranking.measure import Fit, excess_blanks, measure, why_partial
 from evaluator.ranking.score_files import RankingFormat, unrankable
+from evaluator.ranking.slices import measure_slices
 from evaluator.stats import kendall
 from evaluator.stats.agreement import spearman
-from evaluator.stats.arrays import Floats
+from evaluator.stats.arrays import Bools, Floats
 from evaluator.stats.resampling import SEED
 
 
@@ -45,6 +47,10 @@ class RankingBenchmark(RankingData):
     """Tau ranks the judges, unless there are few systems and people rated single responses: see `metrics`."""
 
     max_lost_share = MAX_LOST_SHARE
+    dropped_columns = (
+        "It keeps the columns of a table with a row for each response, but none that is blank, holds lists, "
+        "differs between the rows of one response, or holds or repeats people's labels."
+    )
 
     @cached_property
     def files(self) -> RankingFormat:
@@ -155,6 +161,35 @@ class RankingBenchmark(RankingData):
 
     def copy_correlation(self, first: Scores, second: Scores) -> float:
         return spearman(first.values, second.values)
+
+    # Breaking a judge's figures down
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("system", *self.fields)
+
+    def column(self, name: str) -> Values:
+        if name == "system":
+            return np.tile(np.array(self.gold.systems, object), (self.shape[0], 1))
+        apart = self._template_fields([name])
+        values = self.texts().fields[name] if apart is None else apart[name].to_dict()
+        return np.array(
+            [[values.get((item, each), "") for each in self.gold.systems] for item in self.stored_ids], object
+        )
+
+    def labelled(self) -> Bools:
+        return ~np.isnan(self._labels_to_split) & self.answered
+
+    def measure_slices(self, scores: Scores, parts: Sequence[Bools]) -> tuple[list[Slice], list[str]]:
+        return measure_slices(self, scores, self._labels_to_split, parts)
+
+    @property
+    def _labels_to_split(self) -> Floats:
+        if self.human_scores is None:
+            raise InputError(
+                f"{option('by')} needs labels of single responses, and {self.title} has none. Leave it out."
+            )
+        return self.human_scores
 
     # Comparing judges
 

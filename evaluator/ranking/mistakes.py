@@ -115,15 +115,21 @@ def reasons_of(benchmark: RankingData, scores: Scores) -> dict[tuple[str, str], 
     }
 
 
+def verdicts_at_cut(values: Floats, labels: Floats) -> Floats:
+    """Graded scores as verdicts that fail as many of the labelled responses as people did, as far as ties allow."""
+    ranks, _ = centred_ranks(values, labels)
+    both = ~np.isnan(ranks)
+    return np.where(both, ranks + both.sum() / 2 > (labels[both] == 0).sum(), np.nan)
+
+
 def _errors(benchmark: RankingData, scores: Scores, human: Floats, among: Bools) -> Floats:
     """How wrong the judge is on each response, from 0 to 1. Others than those `among` get NaN."""
     labels = np.where(among, majority(human) if benchmark.manifest.pass_fail else human, np.nan)
-    count = int((~np.isnan(labels)).sum())
-    judge_ranks, human_ranks = centred_ranks(scores.values, labels)
     if not benchmark.manifest.pass_fail:
-        return np.abs(judge_ranks - human_ranks) / max(count, 1)
+        judge_ranks, human_ranks = centred_ranks(scores.values, labels)
+        return np.abs(judge_ranks - human_ranks) / max(int((~np.isnan(labels)).sum()), 1)
     if (verdicts := verdicts_of(scores)) is None:
-        verdicts = (judge_ranks + count / 2 > (labels == 0).sum()).astype(float)
+        verdicts = verdicts_at_cut(scores.values, labels)
     errors: Floats = np.abs(verdicts - labels)
     return errors
 

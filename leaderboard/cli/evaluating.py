@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from evaluator.analysis.cross_track import read_model_scores
-from evaluator.api import Benchmarks, read_judges
+from evaluator.api import Benchmarks, check_by, read_judges
 from evaluator.benchmarks.benchmark import Benchmark
 from evaluator.core.comparisons import (
     NoPanelSearch,
@@ -21,7 +21,7 @@ from evaluator.core.results import format_estimate
 from evaluator.core.scores import Scores, named_judge
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.ranking.benchmark import for_panels
-from evaluator.report import against_earlier, given_reasons, measure_all, pairs_to_quote
+from evaluator.report import against_earlier, breakdowns_by, given_reasons, measure_all, pairs_to_quote
 from leaderboard.cli import options
 from leaderboard.cli.results import print_overall, print_results
 from leaderboard.cli.terminal import print_table, warn
@@ -95,6 +95,7 @@ def evaluate(
     against: Annotated[
         Path | None, Option(metavar="FILE", help="An earlier version's scores, read alike, to compare with.")
     ] = None,
+    by: options.By = None,
     name: Annotated[str | None, Option(help="The name of a file's only judge. Default: the file's.")] = None,
     model_id: Annotated[str | None, Option(help="The one model behind files that name it differently.")] = None,
     realization: options.Declared = None,
@@ -120,9 +121,10 @@ def evaluate(
     alike: dict[str, Any] = {"realization": realization, "lower_is_better": lower_is_better, "encoding": encoding}
     alike["columns"] = column_choices(column)
     read = _read(files, benchmark, name=name, system=system, model_id=model_id, **alike)
+    check_by(list(read), by)
     if len(read) > 1 and (report or against):
         raise InputError("--report and --against are for one benchmark, and these scores are for several. Give one's.")
-    if len(read) > 1 or (len(files) == 1 and files[0].is_dir() and not (report or against)):
+    if len(read) > 1 or (len(files) == 1 and files[0].is_dir() and not (report or against or by)):
         print_overall(
             {each: measure_all(each, judges, diagnose=False) for each, judges in read.items()}, as_json=as_json
         )
@@ -132,12 +134,15 @@ def evaluate(
         warn(f"--instance-scores is plotted against tau, which {chosen.title} does not have.")
     results = measure_all(chosen, judges, diagnose=report is not None)
     found = against_earlier(chosen, judges, results, _earlier(chosen, against, alike)) if against else None
-    print_results(chosen, results, as_json=as_json, against=found)
+    breakdowns = breakdowns_by(chosen, judges, results, by)
+    print_results(chosen, results, as_json=as_json, against=found, breakdowns=breakdowns)
     if report:
         from leaderboard.views.report import html_report
 
         reasons, wrong_pairs = given_reasons(chosen, judges), pairs_to_quote(chosen, judges)
-        page = html_report(chosen, results, instance, reasons=reasons, wrong_pairs=wrong_pairs, against=found)
+        page = html_report(
+            chosen, results, instance, reasons=reasons, wrong_pairs=wrong_pairs, against=found, breakdowns=breakdowns
+        )
         ReportFile(report).write_page(page)
         warn(f"Wrote {report}")
 

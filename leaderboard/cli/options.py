@@ -21,6 +21,9 @@ System = Annotated[str | None, flag_for(ReadingOptions, "system")]
 Declared = Annotated[str | None, flag_for(ReadingOptions, "realization")]
 LowerIsBetter = Annotated[bool, flag_for(ReadingOptions, "lower_is_better", unset="")]
 AsJson = Annotated[bool, Option("--json", help="Prints JSON.")]
+By = Annotated[
+    str | None, Option(metavar="COLUMN", help="Also gives the figures for each value of this column of the benchmark.")
+]
 BenchmarkName = Annotated[str | None, Option(help="The benchmark's name. Default: the folder's.")]
 KeyVariable = Annotated[
     str | None, Option(metavar="NAME", help="The variable that holds the key. Default: JUDGEBOARD_API_KEY.")

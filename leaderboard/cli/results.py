@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from evaluator.analysis.breakdown import Breakdown
 from evaluator.analysis.changes import Change
 from evaluator.analysis.overall import overall_figures, place_among_shipped
 from evaluator.benchmarks.benchmark import Benchmark
@@ -54,6 +55,12 @@ def print_verdicts(benchmark: Benchmark, results: Sequence[Result]) -> None:
         print()
 
 
+def print_breakdown(breakdown: Breakdown) -> None:
+    print(f"\n{breakdown.title}, with 95% intervals:")
+    print_table(breakdown.headings, breakdown.rows)
+    print("", *breakdown.findings, *breakdown.notes, "", sep="\n")
+
+
 def print_revision(benchmark: Benchmark, revision: Revision) -> None:
     mended, broken = revision.mended, revision.broken
     compared = counted(revision.compared, "response")
@@ -85,10 +92,15 @@ def _figure(result: Result, path: str) -> str:
 
 
 def print_results(
-    benchmark: Benchmark, results: Sequence[Result], *, as_json: bool, against: Against | None = None
+    benchmark: Benchmark,
+    results: Sequence[Result],
+    *,
+    as_json: bool,
+    against: Against | None = None,
+    breakdowns: Sequence[Breakdown] = (),
 ) -> None:
     if as_json:
-        report = json_report(benchmark, results)
+        report = json_report(benchmark, results, breakdowns)
         if against:
             report["against"] = [change.to_dict() for change in against.changes]
             report["changed_responses"] = [revision.model_dump() for revision in against.revisions]
@@ -128,6 +140,8 @@ def print_results(
         print(f"Accuracy is the share of the {benchmark.size} on which a judge prefers the response that people did.")
     if generator := benchmark.manifest.generator:
         print(f"{generator['model']} wrote these responses, and solved {generator['accuracy']:.1%} of its attempts.")
+    for breakdown in breakdowns:
+        print_breakdown(breakdown)
     if against:
         _print_changes(benchmark, against.changes)
         for revision in against.revisions:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from plotly.offline import get_plotlyjs
 
+from evaluator.analysis.breakdown import Breakdown
 from evaluator.analysis.cross_track import ModelScore
 from evaluator.benchmarks.benchmark import Benchmark
 from evaluator.core.results import Result
@@ -26,6 +27,7 @@ def html_report(
     reasons: Reasons | None = None,
     wrong_pairs: Mapping[str, WrongPairs] | None = None,
     against: Against | None = None,
+    breakdowns: Sequence[Breakdown] = (),
 ) -> str:
     leaderboard = rank(benchmark, [Entry.of(result, benchmark.name, "uploaded", id=result.id) for result in results])
     page = Page(Catalog({benchmark.name: benchmark}, lambda _: leaderboard), benchmark, View(), offline=True)
@@ -36,6 +38,7 @@ def html_report(
         "report.html",
         page=page,
         upload=upload,
+        breakdowns=breakdowns,
         cross=cross_track_of(page, upload),
         changes_by_judge=changes_by_judge(benchmark, against.changes) if against else {},
         revisions=against.revisions if against else [],
