@@ -186,9 +186,7 @@ class RankingBenchmark(RankingData):
     @property
     def _labels_to_split(self) -> Floats:
         if self.human_scores is None:
-            raise InputError(
-                f"{option('by')} needs labels of single responses, and {self.title} has none. Leave it out."
-            )
+            raise InputError(f"{self.title} has no labels of single responses, so its figures cannot be broken down.")
         return self.human_scores
 
     # Comparing judges
