@@ -101,6 +101,9 @@ class Judge(BaseModel, frozen=True):
     open_weights: bool | None = None
     prompt: str | None = None
     template: str | None = None
+    sections: dict[str, str] | None = None  # the optional parts of its own template
+    criterion: str | None = None  # as its prompt was filled
+    reward_server: str | None = None
     template_file: str | None = Field(default=None, exclude=True)  # only for `told_apart`, so it is never stored
     sent: dict[str, str | float | int] = {}
     usage: Usage | None = None

@@ -1,10 +1,12 @@
 """The rules that a judge's options must meet together, for each way of running it, and what follows from them."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import field_validator, model_validator
+from pydantic import PrivateAttr, field_validator, model_validator
 
 from evaluator.core.errors import InputError
 from evaluator.core.realizations import LIKERT_OR_NUMBER, REALIZATIONS, realization_named
@@ -16,8 +18,30 @@ SLOW_TOKENS_PER_SECOND = 20
 IGNORED_SETTINGS = {"api.anthropic.com": ("reasoning_effort",)}  # accepted without an error, and without effect
 
 
+@dataclass(frozen=True)
+class FromFile:
+    """What a judge file can say, and no option can."""
+
+    criterion: str | None = None  # it takes the place of a benchmark's
+    own_prompt: str | None = None  # the version of ours that it holds
+    sections: Mapping[str, str] | None = None  # the prompt's optional parts
+    limit_name: str | None = None  # under which the token limit is sent
+    top_logprobs: int | None = None
+
+
 class Endpoint(EndpointOptions, frozen=True):
     """An OpenAI-compatible server and how to call it. Without `base_url`, `model` is loaded in this process."""
+
+    _file: FromFile | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> FromFile:
+        return self._file or FromFile()
+
+    def with_file(self, file: FromFile) -> Self:
+        copy = self.model_copy()
+        copy._file = file
+        return copy
 
     @property
     def host(self) -> str:

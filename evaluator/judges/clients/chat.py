@@ -10,7 +10,7 @@ from evaluator.core.options import option
 from evaluator.core.provenance import served_name
 from evaluator.core.scores import Cause
 from evaluator.judges.clients.provider_errors import NO_LOGPROBS, NO_ROUTE, classify_embedded
-from evaluator.judges.config import Endpoint
+from evaluator.judges.config import Endpoint, FromFile
 from evaluator.judges.failures import CallError, Failure
 from evaluator.judges.prices import Billing, billing_of
 from evaluator.judges.replies.reply import Reply, after_reasoning
@@ -55,9 +55,11 @@ class ChatRequests:
 
     def __init__(self, endpoint: Endpoint, token_limit: int, limit_name: str = "max_tokens") -> None:
         # Ollama reads only max_tokens, so that comes first; a server that refuses it says so.
-        self.sent: dict[str, str | float | int] = {limit_name: token_limit} | endpoint.request_settings()
+        self.sent: dict[str, str | float | int] = {endpoint.file.limit_name or limit_name: token_limit}
+        self.sent |= endpoint.request_settings()
+        if endpoint.file.top_logprobs:
+            self.sent["top_logprobs"] = endpoint.file.top_logprobs
         self._endpoint = endpoint
-        self._top_logprobs = 20
         self._may_turn_reasoning_off = not (
             endpoint.reasoning_effort or "reasoning_effort" in endpoint.ignored_settings
         )
@@ -69,7 +71,7 @@ class ChatRequests:
     def body(self, prompt: str, *, logprobs: bool = False) -> Body:
         body: Body = {"model": self._endpoint.model, "messages": [{"role": "user", "content": prompt}]}
         body |= self._routing
-        return body | self.sent | ({"logprobs": True, "top_logprobs": self._top_logprobs} if logprobs else {})
+        return body | ({"logprobs": True, "top_logprobs": 20} if logprobs else {}) | self.sent
 
     def adapt(self, body: Body, complaint: str) -> bool:
         """Changes later requests to suit the server's error, and returns whether it did. Each change is made once."""
@@ -94,11 +96,14 @@ class ChatRequests:
                 raise CallError(
                     Failure.FATAL,
                     f"The endpoint rejects a temperature of {body['temperature']:g} for this model. "
-                    f"Leave out {option('temperature')} to use the model's own, or give one that it accepts.",
+                    f"Leave out {option('temperature')} to use the model's own, or give one that it accepts."
+                    + (
+                        " In a judge file, `temperature: null` sends none." if self._endpoint.file != FromFile() else ""
+                    ),
                 )
             self.sent.pop("temperature", None)
         elif body.get("top_logprobs", 0) > 5 and re.search("top_logprobs|top_n_tokens", complaint):
-            self._top_logprobs = 5
+            self.sent["top_logprobs"] = 5
         elif "logprobs" in body and "logprob" in complaint:
             # GPT-5 gives log-probabilities only while it does not reason.
             if "reasoning_effort" in body or not self._may_turn_reasoning_off:

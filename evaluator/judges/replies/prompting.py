@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,9 @@ _PLACEHOLDER = re.compile(rf"\\\{{(?P<literal>{_NAME})\\\}}|\{{(?P<name>\w+)\}}"
 # What was meant as a field, also in the notation of Jinja or Mustache.
 _FIELD_LIKE = re.compile(rf"\{{\{{({_NAME})(?:\|[^{{}}]{{0,100}})?\}}\}}|\{{({_NAME})\}}")
 MAX_PROBLEMS = 10
+TRUNCATED = "truncated-"  # starts the version of a cross-encoder's cut texts
+_FOLDER = Path(__file__).parent / "prompts"
+_EACH = "-each"  # ends the name of a section for two responses that differ in its field
 _END_OF_REQUEST = "{instruction}\n{fence}\n\n"
 PER_RESPONSE = ("response", *KNOWN_FIELDS)
 KNOWN = ("criterion", *PER_RESPONSE, *(name + side for name in PER_RESPONSE for side in SIDES))
@@ -35,9 +39,10 @@ KNOWN = ("criterion", *PER_RESPONSE, *(name + side for name in PER_RESPONSE for 
 
 @dataclass(frozen=True)
 class Prompt:
-    """`sections` names the further fields that one of our prompts shows after the request.
+    """`sections` names the further fields that it shows after the request, in the words of `section_texts`.
 
-    `aliases` gives the field behind each other name that the template may use for it.
+    `aliases` gives the field behind each other name that the template may use for it. A `criterion` takes the place
+    of the one in the texts.
     """
 
     version: str
@@ -45,6 +50,8 @@ class Prompt:
     sections: tuple[str, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
     has_escapes: bool = True
+    section_texts: Mapping[str, str] = field(default_factory=dict)
+    criterion: str | None = None
 
     @property
     def placeholders(self) -> list[str]:
@@ -53,6 +60,8 @@ class Prompt:
 
     def fill(self, fields: Mapping[str, str]) -> str:
         """One pass, so braces in the template or in the judged text stay as they are."""
+        if self.criterion:
+            fields = {**fields, "criterion": self.criterion}
         # The fence is longer than any run of tildes in the texts, so that they cannot close it.
         longest = max(
             (len(run) for text in fields.values() if "~~~" in text for run in re.findall("~+", text)), default=0
@@ -61,7 +70,7 @@ class Prompt:
         if "response_a" in fields:
             shared = (name for name in fields if name not in ("instruction", "criterion"))
             values = {name + side: fields[name] for name in shared for side in SIDES} | values
-        sections = "".join(_section(name, fields) for name in self.sections)
+        sections = "".join(self._section(name, fields) for name in self.sections)
         template = self.template.replace(_END_OF_REQUEST, _END_OF_REQUEST + sections)
 
         def filled(found: re.Match[str]) -> str:
@@ -71,33 +80,103 @@ class Prompt:
 
         return _PLACEHOLDER.sub(filled, template)
 
+    def _section(self, name: str, fields: Mapping[str, str]) -> str:
+        """One field's part of the prompt. It is empty for a blank field, and has both texts if two responses differ."""
+        if name not in fields:
+            return self.section_texts[name + _EACH] + "\n"
+        return self.section_texts[name] + "\n" if fields[name].strip() else ""
+
 
 def prompt_for(
     realization: str, template: str | None, *, with_criterion: bool = False, fields: Collection[str] = ()
 ) -> Prompt | None:
     """The submitter's template, or ours for texts with these further `fields`. A reward model needs neither."""
     if template:
-        return Prompt(f"custom-{hashlib.sha256(template.encode()).hexdigest()[:8]}", template)
+        return Prompt(custom_version(template), template)
     if realization not in VERSIONS:
         return None
     base = f"{realization}-{VERSIONS[realization]}"
     if with_criterion:
         base = f"{realization}-criterion-{CRITERION_VERSIONS[realization]}"
-    sections = tuple(name for name in SECTION_VERSIONS if name in fields)
+    return _own_prompt(base, own_sections(realization), fields)
+
+
+def prompt_of(config: JudgeConfig, criterion: str | None, fields: Collection[str]) -> Prompt | None:
+    """A judge's prompt for texts with this criterion and these further fields. Its file's criterion comes first."""
+    file, texts = config.file, config.file.sections or {}
+    prompt: Prompt | None
+    if file.own_prompt:
+        prompt = _own_prompt(file.own_prompt, texts, fields)
+    elif config.template:
+        version = custom_version(config.template, texts)
+        prompt = Prompt(version, config.template, _shown(texts, fields), section_texts=texts)
+    else:
+        prompt = prompt_for(config.realization, None, with_criterion=bool(file.criterion or criterion), fields=fields)
+    return replace(prompt, criterion=file.criterion) if prompt and "criterion" in prompt.placeholders else prompt
+
+
+def _own_prompt(base: str, texts: Mapping[str, str], fields: Collection[str]) -> Prompt:
+    sections = _shown(texts, fields)
     version = "+".join([base, *(f"{name}-{SECTION_VERSIONS[name]}" for name in sections)])
-    return Prompt(version, _read(base), sections)
+    return Prompt(version, own_text(base), sections, section_texts=texts)
 
 
-def _section(name: str, fields: Mapping[str, str]) -> str:
-    """One field's part of the prompt. It is empty for a blank field, and has both texts if two responses differ."""
-    if name not in fields:
-        return _read(f"{name}-each-{SECTION_VERSIONS[name]}") + "\n"
-    return _read(f"{name}-{SECTION_VERSIONS[name]}") + "\n" if fields[name].strip() else ""
+def _shown(texts: Mapping[str, str], fields: Collection[str]) -> tuple[str, ...]:
+    return tuple(name for name in SECTION_VERSIONS if name in texts and name in fields)
+
+
+def custom_version(template: str, sections: Mapping[str, str] | None = None) -> str:
+    whole = json.dumps([template, sections], sort_keys=True) if sections else template
+    return f"custom-{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
 
 
 @cache
-def _read(version: str) -> str:
-    return (Path(__file__).parent / "prompts" / f"{version}.txt").read_text(encoding="utf-8")
+def own_text(version: str) -> str:
+    return (_FOLDER / f"{version}.txt").read_text(encoding="utf-8")
+
+
+def own_versions(realization: str) -> list[str]:
+    """Every version of our prompts for a realization, past ones too."""
+    plain = [f"{realization}-{number + 1}" for number in range(VERSIONS.get(realization, 0))]
+    return plain + [f"{realization}-criterion-{number + 1}" for number in range(CRITERION_VERSIONS.get(realization, 0))]
+
+
+def own_sections(realization: str, without: Collection[str] = ()) -> dict[str, str]:
+    return {
+        name + form: own_text(f"{name}{form}-{version}")
+        for name, version in SECTION_VERSIONS.items()
+        for form in _forms(realization)
+        if name not in without
+    }
+
+
+def own_version(realization: str, template: str, sections: Mapping[str, str]) -> str | None:
+    """The version of our prompt that has this wording, if one has. It may lack a section."""
+    version = next((each for each in own_versions(realization) if own_text(each) == template), None)
+    return version if version and sections.items() <= own_sections(realization).items() else None
+
+
+def check_sections(realization: str, template: str, sections: Mapping[str, str]) -> None:
+    """Raises a ValueError for sections that would be lost, or sent unfilled."""
+    if template.count(_END_OF_REQUEST) != 1:
+        raise ValueError(
+            "The sections go after the template's lines {instruction} and {fence} and a blank one, which it must have "
+            "once. Restore those, or take sections out and write {context} or {reference} into the template"
+        )
+    known = [name + form for name in SECTION_VERSIONS for form in _forms(realization)]
+    for key, text in sections.items():
+        if key not in known:
+            raise ValueError(f"There is no section {quoted(key)}. For {realization}, they are {', '.join(known)}")
+        name = key.removesuffix(_EACH)
+        if missing := [name + form for form in _forms(realization) if name + form not in sections]:
+            raise ValueError(f"The section {key} needs {missing[0]} beside it. Keep both, or neither")
+        needed = {f"{{{name}{side}}}" for side in (("",) if key == name else SIDES)}
+        if {found[0] for found in _FIELD_LIKE.finditer(text)} - {"{fence}"} != needed:
+            raise ValueError(f"The section {key} must have {' and '.join(sorted(needed))}, and no other field")
+
+
+def _forms(realization: str) -> tuple[str, ...]:
+    return ("", _EACH) if realization in REALIZATIONS and REALIZATIONS[realization].compares else ("",)
 
 
 @dataclass(frozen=True)
@@ -119,7 +198,7 @@ class Placeholders:
         sides = SIDES if REALIZATIONS[config.realization].compares else ("",)
         spellings = {name: list(dict.fromkeys(name + side for side in ("", *sides))) for name in fields}
         available = ["instruction", *(f"response{side}" for side in sides), "fence"]
-        available += ["criterion"] if workload.criterion else []
+        available += ["criterion"] if config.file.criterion or workload.criterion else []
         available += [spelling for name in fields for spelling in spellings[name]]
         aliases = {
             header + side: name + side
@@ -127,7 +206,7 @@ class Placeholders:
             for side in ("", *sides)
             if name + side in available and header + side not in available
         }
-        prompt = prompt_for(config.realization, config.template, with_criterion=bool(workload.criterion), fields=fields)
+        prompt = prompt_of(config, workload.criterion, fields)
         if prompt and config.template:
             prompt = replace(prompt, has_escapes=False) if earlier_rules else replace(prompt, aliases=aliases)
         used = [*prompt.placeholders, *prompt.sections] if prompt else []

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.benchmarks.benchmark import Answers, Benchmark, Call
-from evaluator.benchmarks.texts import KNOWN_FIELDS
+from evaluator.benchmarks.texts import KNOWN_FIELDS, short_hash
 from evaluator.core.errors import InputError
-from evaluator.core.names import counted
+from evaluator.core.names import counted, quoted
+from evaluator.core.options import option
 from evaluator.core.provenance import Provenance
 from evaluator.core.scores import NO_VERDICT, Cause, Judge, Scores
 from evaluator.judges.clients.addresses import AddressGuard
@@ -20,7 +21,7 @@ from evaluator.judges.clients.chat import Completion, judged, read_stored, reaso
 from evaluator.judges.config import BatchConfig, JudgeConfig, LocalConfig
 from evaluator.judges.prices import Pricing
 from evaluator.judges.progress import MAY_CUT, Watcher
-from evaluator.judges.replies.prompting import Placeholders, Prompt
+from evaluator.judges.replies.prompting import TRUNCATED, Placeholders, Prompt
 from evaluator.judges.replies.reply import Reply
 from evaluator.judges.running.driver import Run
 from evaluator.judges.running.run_file import SERVED, RunFile
@@ -100,7 +101,11 @@ class ModelRun(Run):
         if config.realization == "reward":
             return asked
         sent = self._sent() or config.request_settings()
-        return asked.model_copy(update={"criterion": self.workload.criterion, "settings": sent})
+        return asked.model_copy(update={"criterion": self.criterion, "settings": sent})
+
+    @property
+    def criterion(self) -> str | None:
+        return (self.prompt and self.prompt.criterion) or self.workload.criterion
 
     def _sent(self) -> dict[str, Any]:
         """Earlier releases also recorded the settings that a provider ignores."""
@@ -144,6 +149,11 @@ class ModelRun(Run):
             realization=config.realization,
             prompt=_prompt_version(self.prompt, config),
             template=config.template,
+            sections=dict(config.file.sections) if config.template and config.file.sections else None,
+            criterion=self.criterion
+            if self.prompt and "criterion" in self.prompt.placeholders
+            else config.file.criterion,
+            reward_server=config.reward_server if config.realization == "reward" and config.base_url else None,
             sent=self._sent(),
             usage=usage,
             notes=(cut,) if usage.cut_prompts else (),
@@ -185,9 +195,9 @@ def open_run(
         placeholders, notes = _placeholders_for(workload, config, store)
         workload = workload.showing(placeholders.shown)
         calls = first_calls(workload, config.realization, config.instructions)
-        notes += placeholders.check_calls(calls)
+        notes += placeholders.check_calls(calls) + _criterion_notes(workload, config, placeholders.prompt)
         if not _predates_fields(workload, config, store):
-            store.begin(_identity(workload, config, placeholders))
+            store.begin(_as_begun(_identity(workload, config, placeholders), config, store))
             store.record("knows_fields", True)
             store.record(TEMPLATE_CHECKED, bool(placeholders.prompt and placeholders.prompt.has_escapes))
         if config.realization != "reward":
@@ -220,8 +230,31 @@ def open_run(
 def _prompt_version(prompt: Prompt | None, config: JudgeConfig) -> str | None:
     """The prompt's version, with any truncation, since that also changes what the judge sees."""
     if isinstance(config, LocalConfig) and config.truncate:
-        return f"truncated-{config.truncate}"
+        return f"{TRUNCATED}{config.truncate}"
     return prompt.version if prompt else None
+
+
+def _criterion_notes(workload: Workload, config: JudgeConfig, prompt: Prompt | None) -> list[str]:
+    if config.file.criterion and not (prompt and prompt.criterion):
+        return ["The judge's prompt has no {criterion}, so the criterion in its file is not sent."]
+    if not (prompt and workload.criterion):
+        return []
+    rated = f"{workload.name} is rated on {quoted(workload.criterion)}"
+    if prompt.criterion not in (None, workload.criterion):
+        return [f"{rated}, but the judge keeps its own criterion, {quoted(str(prompt.criterion))}."]
+    if config.file.own_prompt and "criterion" not in prompt.placeholders:
+        return [f"{rated}, but the judge's prompt has no criterion. To give it one, add {option('criterion')}."]
+    return []
+
+
+def _as_begun(identity: dict[str, Any], config: JudgeConfig, store: RunFile) -> dict[str, Any]:
+    """A judge file states what was sent, which a server may have changed from what the run began with."""
+    begun, sent = store.fact("identity"), store.fact("sent")
+    if not (begun and sent and config.file.limit_name):
+        return identity
+    return identity | {
+        name: begun[name] for name in ("temperature", "reasoning_effort") if identity[name] == sent.get(name)
+    }
 
 
 def _placeholders_for(workload: Workload, config: JudgeConfig, store: RunFile) -> tuple[Placeholders, list[str]]:
@@ -263,5 +296,7 @@ def _began_with(placeholders: Placeholders, workload: Workload, config: JudgeCon
 def _identity(workload: Workload, config: JudgeConfig, placeholders: Placeholders) -> dict[str, Any]:
     identity = config.identity()
     identity |= {"prompt": _prompt_version(placeholders.prompt, config)} | workload.identity(config.realization)
+    if (prompt := placeholders.prompt) and prompt.criterion not in (None, workload.criterion):
+        identity["criterion"] = short_hash(str(prompt.criterion).encode())
     # Left out when empty, since the ids in batch files are hashes of the identity.
     return identity | ({"choice of columns": list(placeholders.shown)} if placeholders.shown else {})
