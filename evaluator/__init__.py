@@ -5,6 +5,7 @@ The names in `__all__` are the library's public interface. Submodules are intern
 
 from evaluator import api, runs
 from evaluator.core.errors import InputError
+from evaluator.judge import Comparison, Judge, Verdict
 from evaluator.judges.failures import RunStoppedError
 from evaluator.report import Report
 from evaluator.runs import RunResult
@@ -16,11 +17,14 @@ rank_systems = api.for_library(api.rank_systems)
 run = api.for_library(runs.run)
 
 __all__ = [
+    "Comparison",
     "InputError",
+    "Judge",
     "Report",
     "RunResult",
     "RunStoppedError",
     "SuiteReport",
+    "Verdict",
     "create_benchmark",
     "evaluate",
     "rank_systems",

@@ -124,7 +124,7 @@ def read_preferences(
     others = {header: texts for header, texts in others.items() if not any(text.startswith(NESTED) for text in texts)}
     comparisons, faults = [], {}
     for row, responses in enumerate(zip(_cells(table, sides.first), _cells(table, sides.second), strict=True)):
-        prompt, first, second = _texts(cells["system prompt"][row], cells["instruction"][row], *responses)
+        prompt, first, second = pair_texts(cells["system prompt"][row], cells["instruction"][row], *responses)
         further = {name: passages_in(cells[name][row]) or cells[name][row] for name in KNOWN_FIELDS if headers[name]}
         if any(text.startswith(NESTED) for text in (prompt, first, second, *further.values())):
             faults[row] = "a text is a list or an object, and no chat. Write it as plain text"
@@ -291,7 +291,7 @@ def _cells(table: Table, header: str | None) -> list[str]:
     return list(table.column(header).map(lambda text: re.sub(TEXT_MARK, "", text) if is_csv else text, object))
 
 
-def _texts(system: str, prompt: str, first: str, second: str) -> tuple[str, str, str]:
+def pair_texts(system: str, prompt: str, first: str, second: str) -> tuple[str, str, str]:
     """The prompt and both responses as text. The turns that two chats share belong to the prompt."""
     asked = chat_in(prompt) or ([Turn("user", prompt)] if prompt.strip() else [])
     one, other = chat_in(first), chat_in(second)
