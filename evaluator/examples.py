@@ -1,6 +1,7 @@
 """The arguments of one call to `Judge`, read into texts as a table's row would be."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Number
@@ -30,6 +31,8 @@ from evaluator.reading.table import NESTED, cell_text_with_lists
 ITEM = "item"
 SYSTEMS = ("A", "B")
 SETUP = ("system", "tools")  # the columns that belong to a chat
+_WORDS = Vocabulary()
+_SIDED = re.compile(f"^({'|'.join(KNOWN_FIELDS)})(?:{'|'.join(SIDES)})$")
 _SYSTEM_PROMPT = "the chat's system prompt"  # its header, since a table's `system` names the systems
 
 
@@ -73,8 +76,7 @@ class Example:
     def _read(
         cls, instruction: object, responses: Sequence[object], columns: Mapping[str, object], limits: EvaluatorSettings
     ) -> "Example":
-        if taken := [name for name in columns if field_name(name) in RESERVED and name not in (*KNOWN_FIELDS, *SETUP)]:
-            raise InputError(f"{taken[0]} is no column. Leave it out, and give any criterion to Judge.load.")
+        _check_names(columns)
         systems, system_prompt = SYSTEMS[: len(responses)], _plain(columns.get("system"))
         rows = [_of_one_side(columns, side) for side in SIDES] if len(systems) > 1 else [dict(columns)]
         further = [name for name in rows[0] if name != "system"]
@@ -121,8 +123,11 @@ class Example:
 
     def _check_columns(self, placeholders: Placeholders) -> None:
         """A context or a reference may go unshown, as in a run. Any other column that does is taken for a slip."""
-        missing = [name for name in placeholders.unfilled.values() if name != "criterion" and name.isidentifier()]
-        usable = list(dict.fromkeys([*missing, *placeholders.shown, *KNOWN_FIELDS, *SETUP]))
+        unfilled = placeholders.unfilled
+        wanted = (_SIDED.sub(r"\1", name) for written, name in unfilled.items() if written == f"{{{name}}}")
+        # The rest are the template's own faults, which `refuse_unfilled` names.
+        missing = [name for name in dict.fromkeys(wanted) if _is_column(name) and name not in self.given]
+        usable = list(dict.fromkeys([*missing, *unfilled.values(), *placeholders.shown, *KNOWN_FIELDS, *SETUP]))
         problems = [f"The judge's prompt has {{{name}}}. Give it as an argument: {name}=..." for name in missing]
         for name, argument in self.given.items():
             if name not in usable:
@@ -136,6 +141,18 @@ class Example:
                 problems.append(f"{argument} is a list or an object. Give one plain text{passages}.")
         if problems:
             raise InputError(*problems)
+
+
+def _is_column(name: str) -> bool:
+    return name == field_name(name) and (name in KNOWN_FIELDS or name not in RESERVED)
+
+
+def _check_names(columns: Mapping[str, object]) -> None:
+    if taken := [name for name in columns if name not in SETUP and not _is_column(field_name(name))]:
+        raise InputError(f"{taken[0]} is no column. Leave it out, and give any criterion to Judge.load.")
+    for field in KNOWN_FIELDS:
+        if field not in columns and len(rivals := [name for name in columns if _WORDS.names(field, [name])]) > 1:
+            raise InputError(f"{' and '.join(rivals)} could each be the {field}. Give one of them as {field}=...")
 
 
 def _cells(fields: Fields, header: str) -> list[str]:

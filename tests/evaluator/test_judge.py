@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import pickle
 import subprocess
 import sys
 import traceback
@@ -168,6 +169,8 @@ def test_it_combines_both_orders(load, realization, replies, score, winner, caus
         (None, ("Q", "R"), {"zone": "x"}, "Leave it out: it takes context, reference"),
         (None, ("Q", "R"), {"context": {"a": 1}}, "Give one plain text, or a list of passages"),
         (None, ("Q", "R"), {"criterion": "tact"}, "criterion is no column"),
+        (None, ("Q", "R"), {"contexts": "x", "passages": "y"}, "Give one of them as context="),
+        ("{instruction} {response} {{ tone }}", ("Q", "R"), {"tone": "dry"}, "Write {tone}."),
         (None, ("Q",), {}, "Give an instruction and a response"),
         (None, ([ASK],), {}, "hold no reply"),
         (None, (" ", "R"), {}, "instruction is blank"),
@@ -199,7 +202,7 @@ def test_it_retries_and_keeps_what_it_learnt_of_the_server(load):
     unsupported = error(400, "max_tokens is not supported. Use max_completion_tokens")
     script = in_turn(error(503), unsupported, completion("<think>", finish="length"), "Score: 1", "Score: 2")
     judge, server = load(script)
-    assert [judge.score("Q", "R").score, judge.score("Q", "S").score] == [1, 2]
+    assert [judge.score("Q", "R").score, pickle.loads(pickle.dumps(judge)).score("Q", "S").score] == [1, 2]
     assert [seen.body.get("max_completion_tokens") for seen in server.calls] == [None, None, 512, 4096, 4096]
 
 
@@ -213,11 +216,7 @@ def test_a_failed_call_raises_until_the_endpoint_has_answered(load):
 
 
 def test_a_wrong_key_costs_one_call_and_is_never_shown(load, tmp_path):
-    async def refuse(seen):
-        await asyncio.sleep(0.2)
-        return error(401, f"Bad key {KEY}")
-
-    judge, server = load(refuse)
+    judge, server = load(lambda seen: error(401, f"Bad key {KEY}"))
 
     async def many():
         return await asyncio.gather(*(judge.ascore("Q", at) for at in range(20)), return_exceptions=True)

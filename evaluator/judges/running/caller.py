@@ -18,7 +18,7 @@ from evaluator.core.scores import Cause
 from evaluator.judges.clients.asking import asking
 from evaluator.judges.clients.chat import ChatRequests
 from evaluator.judges.config import JudgeConfig
-from evaluator.judges.failures import CallError
+from evaluator.judges.failures import CallError, Failure
 from evaluator.judges.progress import TRIAL_CALLS
 from evaluator.judges.replies.prompting import Prompt
 from evaluator.judges.replies.reply import Reply
@@ -31,7 +31,7 @@ from evaluator.judges.running.token_limit import GrowingLimit
 if TYPE_CHECKING:
     from evaluator.judges.clients.client import Client
 
-CUT = "The server cut the prompt short. Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)."
+REFUSAL_SECONDS = 10  # a wrong key may be refused before the next of many calls has even been made ready
 _starting = threading.Lock()
 
 
@@ -68,6 +68,7 @@ class Caller:
         self._requests: ChatRequests | None = None  # as the server's complaints have changed them
         self._connection: _Connection | None = None
         self._is_proven = False
+        self._refusal, self._refused_until = "", 0.0
 
     def submit(self, prompt: Prompt | None, calls: Sequence[Call]) -> Future[list[Reply]]:
         with _starting:
@@ -122,7 +123,7 @@ class Caller:
                 raise
             return Reply(None, Cause.CALL_FAILED, str(error))
         is_cut = reply.cut and is_a_context_size(reply.prompt_tokens)
-        return Reply(None, Cause.PROMPT_TOO_LONG, CUT) if is_cut else reply
+        return Reply(None, Cause.PROMPT_TOO_LONG) if is_cut else reply
 
     @asynccontextmanager
     async def _turn(self, connection: _Connection) -> AsyncIterator[None]:
@@ -137,6 +138,8 @@ class Caller:
 
     def _check_not_hopeless(self, errors: list[CallError]) -> None:
         """`errors` came while a call waited its turn."""
+        if time.monotonic() < self._refused_until:
+            raise CallError(Failure.FATAL, self._refusal)
         for error in errors:
             is_the_endpoints = len(errors) >= TRIAL_CALLS or error.failure not in MAY_BE_THE_PROMPT
             if error.failure in STOPS_THE_RUN or (is_the_endpoints and not self._is_proven):
@@ -153,6 +156,8 @@ class Caller:
             reply = await (self._growing.ask(call, at_one_limit) if self._growing else at_one_limit(call))
         except CallError as error:
             connection.errors.append(error)
+            if error.failure is Failure.FATAL and not self._is_proven:
+                self._refusal, self._refused_until = str(error), time.monotonic() + REFUSAL_SECONDS
             raise
         self._limiter.on_reply(time.monotonic() - started)
         self._is_proven = True

@@ -20,7 +20,7 @@ MAY_BE_THE_LIMIT = (Failure.REJECTED, Failure.FATAL)
 class GrowingLimit:
     """Later calls start at the raised limit, so that they are not paid for twice."""
 
-    def __init__(self, default: int, raised: int = 0, on_raise: Callable[[int], None] = lambda _: None) -> None:
+    def __init__(self, default: int, raised: int = 0, on_raise: Callable[[int], None] | None = None) -> None:
         self._default, self._limit, self._on_raise = default, max(default, raised), on_raise
 
     @classmethod
@@ -47,7 +47,8 @@ class GrowingLimit:
             too_low, last, limit = limit, reply, max(self._limit, min(HIGHEST, GROWTH * limit))
             if limit > self._limit:
                 self._limit = limit
-                self._on_raise(limit)
+                if self._on_raise:
+                    self._on_raise(limit)
             check_running()
 
     async def _ask_at(self, call: Call, ask: Ask, limit: int) -> Reply | None:
