@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from evaluator.core.field_types import Count
 from evaluator.core.names import clean, counted
 from evaluator.core.options import option, with_arguments
 from evaluator.core.outputs import check_path
-from evaluator.core.provenance import Provenance
+from evaluator.core.provenance import TEMPLATE_HEADER, OwnPrompt, Provenance
 from evaluator.core.scores import Cause, Scores, Usage
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.core.tables import TABLE_FORMATS, table_bytes
@@ -31,10 +31,13 @@ from evaluator.judges.config import BatchConfig, JudgeConfig, LocalConfig
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.functions.judge import FunctionConfig, FunctionRun
 from evaluator.judges.functions.loader import FunctionFile
+from evaluator.judges.judge_file import JudgeFile
 from evaluator.judges.progress import Trial, Watcher, at_each_tenth, usage_in_words
+from evaluator.judges.replies.prompting import prompt_of
 from evaluator.judges.running.batch import DEFAULT_MAX_TOKENS, Batches
 from evaluator.judges.running.batch_rounds import next_step, read_batches, write_batches
 from evaluator.judges.running.driver import Driver
+from evaluator.judges.running.judge_output import write_judge_file
 from evaluator.judges.running.run import ModelRun, check_runnable, open_run
 from evaluator.judges.running.run_file import JUDGED_ON
 from evaluator.judges.running.score_output import ScoreOutput
@@ -44,6 +47,8 @@ from evaluator.ranking.responses import Responses, read_responses
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.files import read_text
 from evaluator.sources.catalog import DEFAULT_BENCHMARK
+
+T = TypeVar("T")
 
 FUNCTION_SETTINGS = ("model", "realization", "instructions", "concurrency")
 MODEL_SETTINGS = tuple(name for name in LocalOptions.model_fields if name not in FUNCTION_SETTINGS)
@@ -59,6 +64,7 @@ class ScoreFile:
     preview: int | None
     new_calls: int
     reused_calls: int
+    judge_file: Path | None = None
 
     @property
     def usage(self) -> Usage:
@@ -79,8 +85,11 @@ class ScoreFile:
                 "reason",
                 pd.Series(reasons, dtype="string"),
             )
-        stated = [self.usage.model_dump_json(exclude_defaults=True)] + [None] * (len(frame) - 1)
-        return frame.assign(judge_record=self.provenance.to_cell(), judge_usage=pd.Series(stated))
+        once = {"judge_usage": self.usage.model_dump_json(exclude_defaults=True)}
+        if scores.judge.template:
+            once[TEMPLATE_HEADER] = OwnPrompt.model_validate(scores.judge, from_attributes=True).to_cell()
+        first_rows = {header: pd.Series([cell] + [None] * (len(frame) - 1)) for header, cell in once.items()}
+        return frame.assign(judge_record=self.provenance.to_cell(), **first_rows)
 
 
 @dataclass(frozen=True)
@@ -106,6 +115,11 @@ class RunResult:
         return [each.path for each in self.written]
 
     @property
+    def judge_files(self) -> list[Path]:
+        """The judge files beside them, for `Judge.load` or `judge`. A function has none."""
+        return [each.judge_file for each in self.written if each.judge_file]
+
+    @property
     def new_calls(self) -> int:
         """The calls behind the score files that were answered just now."""
         return sum(each.new_calls for each in self.written)
@@ -126,6 +140,7 @@ def run(
     benchmark: Benchmarks = None,
     *,
     responses: Data | None = None,
+    judge: str | os.PathLike[str] | None = None,
     function: str | None = None,
     api_key: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -145,13 +160,14 @@ def run(
     """Has a judge score benchmarks or your own responses, and writes the score files. Repeat the call to resume.
 
     Args:
-        out: The score file, or for several benchmarks a folder. Replies are kept beside each file.
+        out: The score file, or for several benchmarks a folder. The replies and the judge file go beside each.
         benchmark: A built-in benchmark's name or a benchmark folder, a list of those, or "suite". Default: Arena-Hard.
         responses: A DataFrame or file of your own responses, to judge in place of a benchmark.
+        judge: A judge file, which has the model, the prompt and the settings. Other arguments override it.
         function: "FILE.py:NAME", to judge with that function in place of a model.
         api_key: The endpoint's key. Default: the variable JUDGEBOARD_API_KEY.
         columns: The header of each column of `responses` that is not recognised, as in {"response": "answer"}.
-        criterion: What to rate `responses` on.
+        criterion: What to rate `responses` on, or a criterion in place of the one in `judge`.
         anchor: The system of `responses` that the anchor realization compares the others with.
         encoding: The encoding of text files. By default it is detected.
         trial: Whether to stop after a few calls and their forecast.
@@ -172,37 +188,34 @@ def run(
         InputError: For bad input, or a judge that cannot work as it is set up.
         RunStoppedError: If the run paused, as when its budget is spent, or it needs one. Every reply is kept.
     """
+    _refuse_unused(_given(locals() | settings))
     watcher = watcher or _printing()
     held = _HeldNotes(watcher.on_note)
     watcher = replace(watcher, on_note=held.add)
     results = [Path(each) for each in ([batch_in] if isinstance(batch_in, str | os.PathLike) else batch_in or ())]
     requests = Path(batch_out) if batch_out else None
     settings = {name: value for name, value in settings.items() if value is not None}
-    others = {
-        **{"benchmark": benchmark, "responses": responses is not None, "function": function, "api_key": api_key},
-        **{"column": columns, "criterion": criterion, "anchor": anchor},
-        **{"trial": trial, "ask_again": ask_again, "keep_calls": keep_calls, "reasons": reasons},
-        **{"batch_out": requests, "batch_in": results, "batch_tokens": batch_tokens is not None},
-    }
-    _refuse_unused([*settings, *(name for name, value in others.items() if value)])
     with ExitStack() as stack:
         stack.callback(held.release)
-        inputs = [Path(each) for each in (responses, *results) if isinstance(each, str | os.PathLike)]
+        inputs = [Path(each) for each in (responses, judge, *results) if isinstance(each, str | os.PathLike)]
+        template_file = None
         if isinstance(template := settings.get("template"), os.PathLike):
             inputs.append(Path(template))
-            notes: list[str] = []
-            settings["template"] = read_text(Path(template), encoding, notes)
-            for note in notes:
-                watcher.on_note(f"{template}: {note}")
+            template_file = clean(Path(template).name)
+            settings["template"] = _read(read_text, Path(template), encoding, watcher)
         file = FunctionFile(function) if function else None
-        config = _config(settings, file, is_batched=bool(requests or results))
+        saved = _read(JudgeFile.load, Path(judge), encoding, watcher) if judge else None
+        criterion = validated(About, {"criterion": criterion}, option).criterion
+        config = _config(settings, file, saved, criterion, is_batched=bool(requests or results))
+        _check_criterion(criterion, config)
+        if judge and config.template and "template" not in settings:
+            template_file = clean(Path(judge).name)
         if responses is None:
             jobs = _benchmark_jobs(benchmark, Path(out), config, watcher)
         else:
-            table = _read_responses(responses, config, watcher, columns, encoding, criterion, anchor)
+            table = _read_responses(responses, watcher, columns, encoding, _criterion_sent(config) or criterion, anchor)
             jobs = [_Job(table, Path(out), config.instructions, watcher)]
-        if isinstance(template, os.PathLike):
-            jobs = [replace(job, template_file=clean(Path(template).name)) for job in jobs]
+        jobs = [replace(job, template_file=template_file, inputs=inputs) for job in jobs]
         _check_jobs(jobs, config, inputs, reasons=reasons)
         if requests:
             check_path(requests, [".jsonl"], [*inputs, *(job.out for job in jobs)])
@@ -300,6 +313,23 @@ def _printing() -> Watcher:
     return Watcher(on_trial=say, on_progress=at_each_tenth(say), on_note=say)
 
 
+def _read(read: Callable[[Path, str | None, list[str]], T], path: Path, encoding: str | None, watcher: Watcher) -> T:
+    notes: list[str] = []
+    content = read(path, encoding, notes)
+    for note in notes:
+        watcher.on_note(f"{path}: {note}")
+    return content
+
+
+def _given(arguments: Mapping[str, Any]) -> list[str]:
+    """The options among the arguments that are not off or empty. A number counts even if it is 0."""
+    return [
+        "column" if name == "columns" else name
+        for name, value in arguments.items()
+        if (bool(value) if isinstance(value, bool | Sequence | Mapping) else value is not None)
+    ]
+
+
 def _refuse_unused(given: Sequence[str]) -> None:
     """Refuses an option that would be ignored."""
 
@@ -309,7 +339,7 @@ def _refuse_unused(given: Sequence[str]) -> None:
 
     if "function" in given:
         only_for_models = (*MODEL_SETTINGS, *BATCH_OPTIONS, "api_key", "ask_again", "criterion", "anchor", "reasons")
-        refuse(f"with {option('function')}", *only_for_models, "keep_calls")
+        refuse(f"with {option('function')}", *only_for_models, "keep_calls", "judge")
     elif "batch_out" in given or "batch_in" in given:
         refuse(
             f"with batch files, which {option('instructions')} can limit", "trial", "budget", "token_budget", "truncate"
@@ -317,24 +347,48 @@ def _refuse_unused(given: Sequence[str]) -> None:
     else:
         refuse(f"without {option('batch_out')}", *BATCH_OPTIONS)
     if "responses" not in given:
-        refuse(f"without {option('responses')}", "column", "criterion", "anchor")
+        refuse(f"without {option('responses')}", "column", "anchor")
+        if "judge" not in given:
+            refuse(f"without {option('responses')} or {option('judge')}", "criterion")
     elif "benchmark" in given:
         both = f"{option('responses')} and {option('benchmark')}"
         raise InputError(f"{both} each say what to judge. Give only one of them.")
     if "base_url" in given:
         refuse(f"with {option('base_url')}", "truncate")
-    if "function" not in given and "model" not in given:
+    if {"function", "model", "judge"}.isdisjoint(given):
         model = f"{option('model')} with its {option('realization')}"
-        raise InputError(f"Name the judge: a {model}, or a {option('function')}.")
+        raise InputError(f"Name the judge: a {model}, a {option('judge')} file, or a {option('function')}.")
 
 
-def _config(settings: dict[str, Any], file: FunctionFile | None, *, is_batched: bool) -> JudgeConfig:
+def _config(
+    settings: dict[str, Any],
+    file: FunctionFile | None,
+    saved: JudgeFile | None,
+    criterion: str | None,
+    *,
+    is_batched: bool,
+) -> JudgeConfig:
     if unknown := sorted(settings.keys() - LocalOptions.model_fields.keys()):
         raise InputError(f"There is no setting {unknown[0]}. The settings are {', '.join(LocalOptions.model_fields)}.")
     if file:
         return validated(FunctionConfig, settings | {"model": settings.get("model") or file.label}, option)
+    if saved:
+        return saved.config(batched=is_batched, criterion=criterion, **settings)
     kind = BatchConfig if is_batched else JudgeConfig if settings.get("base_url") else LocalConfig
     return validated(kind, settings, option)
+
+
+def _check_criterion(criterion: str | None, config: JudgeConfig) -> None:
+    if criterion and config.template and "{criterion}" not in config.template:
+        raise InputError(f"The template has no place for {option('criterion')}. Add {{criterion}} to it.")
+    if criterion and config.realization == "reward":
+        raise InputError(f"A reward model takes no {option('criterion')}. Leave it out, or choose another realization.")
+
+
+def _criterion_sent(config: JudgeConfig) -> str | None:
+    """A judge file's criterion, if its prompt shows it."""
+    prompt = prompt_of(config, None, ())
+    return prompt.criterion if prompt else None
 
 
 @dataclass(frozen=True)
@@ -346,6 +400,7 @@ class _Job:
     instructions: int | None
     watcher: Watcher
     template_file: str | None = None
+    inputs: Sequence[Path] = ()
 
     @property
     def output(self) -> ScoreOutput:
@@ -389,6 +444,8 @@ class _Job:
         note(
             f"Wrote {self.out}: {counted(new, 'new call')} and {reused:,} reused. So far: {usage_in_words(file.usage)}."
         )
+        if isinstance(finished, ModelRun) and (judge := JudgeFile.of(scores.judge, None, finished.workload.fields)):
+            return replace(file, judge_file=write_judge_file(judge, self.out, finished.store, self.inputs, note))
         return file
 
     def _provenance(self, finished: ModelRun | FunctionRun) -> Provenance:
@@ -422,18 +479,12 @@ def _benchmark_jobs(named: Benchmarks, out: Path, config: JudgeConfig, watcher: 
 
 def _read_responses(
     data: Data,
-    config: JudgeConfig,
     watcher: Watcher,
     columns: Mapping[str, str] | None,
     encoding: str | None,
     criterion: str | None,
     anchor: str | None,
 ) -> Responses:
-    criterion = validated(About, {"criterion": criterion}, option).criterion
-    if criterion and config.template and "{criterion}" not in config.template:
-        raise InputError(f"The template has no place for {option('criterion')}. Add {{criterion}} to it.")
-    if criterion and config.realization == "reward":
-        raise InputError(f"A reward model takes no {option('criterion')}. Leave it out, or choose another realization.")
     notes: list[str] = []
     responses = read_responses(
         table_source(data),

@@ -62,10 +62,16 @@ def _check_made_for(benchmark: Benchmark, record: Provenance, notes: list[str]) 
         )
     criterion = benchmark.manifest.criterion
     if record.criterion and criterion and fold(record.criterion) != fold(criterion):
-        raise InputError(
-            f"These scores were made for {quoted(record.benchmark)} and rate {quoted(record.criterion)}, but "
-            f"{benchmark.title} rates {quoted(criterion)}. Choose their benchmark, or {again}."
-        )
+        if not (record.own_criterion and record.benchmark == benchmark.name):
+            rates = (
+                quoted(criterion) if benchmark.has_public_texts else "something else"
+            )  # a board shows this to anyone
+            raise InputError(
+                f"These scores were made for {quoted(record.benchmark)} and rate {quoted(record.criterion)}, but "
+                f"{benchmark.title} rates {rates}. Choose their benchmark, or {again}."
+            )
+        if (kept := f"The judge was asked for its own criterion, not for that of {benchmark.title}.") not in notes:
+            notes.append(kept)
     note = f"The texts of {benchmark.title} have changed since these scores were made. If any was edited, {again}."
     if other_texts and note not in notes:
         notes.append(note)

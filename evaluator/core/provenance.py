@@ -1,13 +1,19 @@
 """Where a run's scores came from. Every row of its score file holds this, so that no sort or filter can lose it."""
 
+import hashlib
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pydantic import BaseModel
 
 from evaluator.core.names import MAX_NAME_LENGTH, bare_model, clean, letters_and_digits
 
 RECORD_HEADER = "judge_record"
+TEMPLATE_HEADER = "judge_template"
+RUN_HEADERS = {RECORD_HEADER, TEMPLATE_HEADER}
+# A limit decides whether a reply ends, and not what it says.
+TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
 _ROUTING_TAG = re.compile(r":(latest|free|nitro|floor|exacto)$", re.IGNORECASE)
 _DATED = re.compile(r"(.+?)(20\d\d[01]\d[0-3]\d)?")
 
@@ -21,12 +27,31 @@ class Provenance(BaseModel, frozen=True):
     served: tuple[str, ...] = ()  # as the replies named it. Several, if the user kept the calls of each
     template: str | None = None  # the name of its file, without the folder
     criterion: str | None = None
+    own_criterion: bool = False  # the judge kept its own, on a benchmark that has another
     anchor: str | None = None
+    reward_server: str | None = None
     settings: dict[str, str | int | float] = {}  # as they were sent
     code: dict[str, str] = {}  # a hash of each of a function's files
 
     def to_cell(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
+
+
+class OwnPrompt(BaseModel, frozen=True):
+    """A user's template. It is too long for every row, so the first holds it, and the others only its version."""
+
+    template: str
+    sections: dict[str, str] | None = None
+    criterion: str | None = None
+
+    def to_cell(self) -> str:
+        # As JSON, its line breaks survive a spreadsheet.
+        return self.model_dump_json(exclude_defaults=True)
+
+
+def custom_version(template: str, sections: Mapping[str, str] | None = None) -> str:
+    whole = json.dumps([template, sections], sort_keys=True) if sections else template
+    return f"custom-{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
 
 
 def served_name(reply: object) -> str:

@@ -9,15 +9,13 @@ import pandas as pd
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import clean, counted, fold, quoted, unmarked
-from evaluator.core.provenance import RECORD_HEADER, Provenance, is_same_model
+from evaluator.core.provenance import RECORD_HEADER, TOKEN_LIMITS, Provenance, is_same_model
 from evaluator.reading.columns import Fields
 from evaluator.reading.scores.provenance import read_provenance
 from evaluator.reading.values import is_blank
 from evaluator.stats.arrays import Ints
 
 JUDGE_ALIKE = "To judge them alike, put every system's responses in one table, and judge it in one new run."
-# A limit decides whether a reply ends, and not what it says.
-TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
 COMPARED_CHARACTERS = 20_000  # a spreadsheet cuts a long text short
 
 

@@ -13,6 +13,7 @@ from evaluator.core.errors import InputError, check_format, describe_invalid, va
 from evaluator.core.field_types import Count, Effort
 from evaluator.core.names import quoted
 from evaluator.core.options import option
+from evaluator.core.provenance import custom_version
 from evaluator.core.realizations import realization_named
 from evaluator.core.scores import Judge
 from evaluator.judges.config import BatchConfig, FromFile, JudgeConfig, LocalConfig
@@ -205,7 +206,7 @@ def _wording(judge: Judge, fields: Collection[str]) -> dict[str, Any] | None:
     """The fields that say what the judge was shown."""
     realization, version = judge.realization or "", judge.prompt or ""
     if judge.template:
-        is_measured = version == prompting.custom_version(judge.template, judge.sections)
+        is_measured = version == custom_version(judge.template, judge.sections)
         return {"template": judge.template, "sections": judge.sections} if is_measured else None
     if realization == "reward":
         if version.startswith(prompting.TRUNCATED):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
 from evaluator.core.options import option
-from evaluator.core.provenance import RECORD_HEADER
+from evaluator.core.provenance import RUN_HEADERS
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary, is_index
 from evaluator.reading.table import TEXT, Findings, Part, Table
@@ -51,7 +51,7 @@ class Selection:
         has_ids = is_complete and not fields.could_be("instruction", found.get("instruction_id", ""))
         labels = [] if has_ids else filter(is_index, headers)
         scores = fields.score_contenders() if "score" in found else []
-        return {*found.values(), *labels, *scores, *filter(is_tool_header, headers), *({RECORD_HEADER} & set(headers))}
+        return {*found.values(), *labels, *scores, *filter(is_tool_header, headers), *(RUN_HEADERS & set(headers))}
 
     def narrowed(self, part: Part) -> Part:
         """The part without what is not used. Refuses the file as soon as it is seen to be past a limit."""

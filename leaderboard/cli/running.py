@@ -40,10 +40,14 @@ class RunOptions:
     out: Annotated[
         Path,
         Option(
-            help="The score file to write, or for several benchmarks a folder. Replies are kept in FILE.run.sqlite."
+            help="The score file to write, or for several benchmarks a folder. Replies and a judge.yaml go beside it."
         ),
     ]
     settings: Annotated[Given, Flags(LocalOptions, panel="The judge")]
+    judge: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A judge.yaml, from a board or an earlier run. Other flags override it."),
+    ] = None
     function: Annotated[
         str | None,
         Option(
@@ -63,7 +67,7 @@ class RunOptions:
         ),
     ] = None
     column: options.Columns = None
-    criterion: Annotated[str | None, Option(metavar="TEXT", help="With --responses: what to rate.")] = None
+    criterion: Annotated[str | None, Option(metavar="TEXT", help="With --responses or --judge: what to rate.")] = None
     anchor: Annotated[
         str | None, Option(metavar="SYSTEM", help="With --responses: the system that anchor compares the others with.")
     ] = None
@@ -110,6 +114,7 @@ def run(given: RunOptions) -> None:
             given.out,
             [*(SUITE if given.suite else ()), *(given.benchmark or ())],
             responses=given.responses,
+            judge=given.judge,
             function=given.function,
             api_key=options.key_from(given.api_key_env) if given.api_key_env and not is_batched else None,
             columns=column_choices(given.column),

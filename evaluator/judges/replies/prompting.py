@@ -1,8 +1,6 @@
 """Versioned prompt templates, and the checks that their placeholders will be filled before any call is paid for."""
 
 import difflib
-import hashlib
-import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +12,7 @@ from evaluator.benchmarks.texts import KNOWN_FIELDS, SIDES, field_name
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted, fold, listed, quoted
 from evaluator.core.options import option
+from evaluator.core.provenance import custom_version
 from evaluator.core.realizations import REALIZATIONS
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.workload import Workload
@@ -123,11 +122,6 @@ def _own_prompt(base: str, texts: Mapping[str, str], fields: Collection[str]) ->
 
 def _shown(texts: Mapping[str, str], fields: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in SECTION_VERSIONS if name in texts and name in fields)
-
-
-def custom_version(template: str, sections: Mapping[str, str] | None = None) -> str:
-    whole = json.dumps([template, sections], sort_keys=True) if sections else template
-    return f"custom-{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
 
 
 @cache

@@ -99,9 +99,14 @@ class ModelRun(Run):
         config, store = self.config, self.store
         asked = Provenance(model=config.model, served=store.fact(SERVED, ()))
         if config.realization == "reward":
-            return asked
+            return asked.model_copy(update={"reward_server": self._reward_server})
         sent = self._sent() or config.request_settings()
-        return asked.model_copy(update={"criterion": self.criterion, "settings": sent})
+        is_own = self.workload.criterion not in (None, self.criterion)
+        return asked.model_copy(update={"criterion": self.criterion, "own_criterion": is_own, "settings": sent})
+
+    @property
+    def _reward_server(self) -> str | None:
+        return self.config.reward_server if self.config.realization == "reward" and self.config.base_url else None
 
     @property
     def criterion(self) -> str | None:
@@ -153,7 +158,7 @@ class ModelRun(Run):
             criterion=self.criterion
             if self.prompt and "criterion" in self.prompt.placeholders
             else config.file.criterion,
-            reward_server=config.reward_server if config.realization == "reward" and config.base_url else None,
+            reward_server=self._reward_server,
             sent=self._sent(),
             usage=usage,
             notes=(cut,) if usage.cut_prompts else (),

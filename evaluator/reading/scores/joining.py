@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
-from evaluator.core.provenance import RECORD_HEADER
+from evaluator.core.provenance import RUN_HEADERS
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields
 from evaluator.reading.files import TableSource, read_table
@@ -128,7 +128,7 @@ def _groups(files: list[_File]) -> list[list[_File]]:
 
 def _headers(file: _File) -> tuple[str, ...]:
     """Without the record, so that a run's file joins one from before runs had records."""
-    return tuple(header for header in file.fields.table.headers if header != RECORD_HEADER)
+    return tuple(header for header in file.fields.table.headers if header not in RUN_HEADERS)
 
 
 def _names_judges(file: _File) -> bool:

@@ -3,10 +3,11 @@ import random
 import pytest
 
 from evaluator.core.errors import InputError
+from evaluator.core.provenance import custom_version
 from evaluator.core.scores import Judge, Usage
 from evaluator.judges.clients.chat import ChatRequests
 from evaluator.judges.judge_file import JudgeFile
-from evaluator.judges.replies.prompting import VERSIONS, custom_version, prompt_for, prompt_of
+from evaluator.judges.replies.prompting import VERSIONS, prompt_for, prompt_of
 
 URL = "http://127.0.0.1:1/v1"
 TEMPLATE = "Rate {response} for {instruction} on {criterion}.\n"
