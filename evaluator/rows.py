@@ -152,7 +152,7 @@ _BEFORE_FIGURES = (
         str | None,
         "How the model was asked: numeric (0 to 100), likert (five words), pass_fail (one of the two), "
         "token_probs (its probability of yes), anchor (against one fixed system), reward (a reward model's output), "
-        "or the name of the authors' own prompt.",
+        "or the name of the authors' own prompt. A paper's prompt of one of our kinds reads like authors' likert.",
         Target.EVERYWHERE | Target.OVERALL_JSON,
         "judge.realization",
         title="Realization",

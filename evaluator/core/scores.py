@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt
 from evaluator.core import names
 from evaluator.core.errors import InputError
 from evaluator.core.options import Note
+from evaluator.core.realizations import plain_name
 from evaluator.stats.arrays import Floats, Ints
 
 Reasons = NDArray[np.object_]  # of text or None
@@ -154,7 +155,8 @@ def named_judge(judges: Sequence[Judge], name: str) -> int:
     """The position of a judge, by its name or, where one model has several realizations, by NAME:REALIZATION."""
     full = names.NameIndex(judge.full_name for judge in judges)
     bare = [at for at, judge in enumerate(judges) if names.fold(judge.name) == names.fold(name)]
-    if (at := full.find(name)) < 0 and len(bare) != 1:
+    plain = names.NameIndex(f"{judge.name}:{plain_name(judge.realization)}" for judge in judges)
+    if (at := full.find(name)) < 0 and (at := plain.find(name)) < 0 and len(bare) != 1:
         nearest = names.quoted(full.nearest(name))
         raise InputError(f"No single judge is called {names.quoted(name)}. The nearest is {nearest}.")
     return at if at >= 0 else bare[0]

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
 from evaluator.core.options import option
-from evaluator.core.realizations import REALIZATIONS
+from evaluator.core.realizations import REALIZATIONS, plain_name
 from evaluator.stats.arrays import Floats
 
 SHORTEST_RATING_SCALE = 5
@@ -41,7 +41,7 @@ class Scale(BaseModel, frozen=True):
     @classmethod
     def of_realization(cls, name: str | None) -> "Scale | None":
         """None for an unknown realization, or one without bounds."""
-        found = REALIZATIONS.get(name or "")
+        found = REALIZATIONS.get(name := plain_name(name))
         if found is None or not np.isfinite(found.low):
             return None
         return cls(low=found.low, high=found.high, two_valued=name == "pass_fail")

@@ -16,7 +16,7 @@ from evaluator.benchmarks.score_files import read_scores
 from evaluator.core.errors import DownloadError, InputError
 from evaluator.core.names import MAX_NAME_LENGTH, bare_model, fold, listed, provider_of, quoted
 from evaluator.core.options import option
-from evaluator.core.realizations import REALIZATIONS, Realization
+from evaluator.core.realizations import REALIZATIONS, Realization, plain_name
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.inputs.files import ScoreFile, as_one_source, has_scores, is_container, score_files_in, under_name
@@ -276,7 +276,7 @@ def _as_one_judge(
 
 def _in_realization(scores: Scores, realization: str | None) -> Scores:
     """Scores that declare no realization take this one, if they are on its scale."""
-    scale = REALIZATIONS.get(realization or "", Realization())
+    scale = REALIZATIONS.get(plain_name(realization), Realization())
     if scores.judge.realization or np.any((scores.values < scale.low) | (scores.values > scale.high)):
         return scores
     return scores.described(realization=realization or None)

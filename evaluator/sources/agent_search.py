@@ -16,11 +16,12 @@ from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.chats.forms import turns_of
 from evaluator.reading.chats.transcripts import split, with_setup
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 REPO = github_repo("RUCBM/AgentProcessBench", "0a42606b178a8c69d40c5765dc05c342f921e578", benchmark="agent-search")
 TRACES = PinnedFile(REPO, "data/AgentProcessBench/hotpotqa.jsonl")
 LABELS = PinnedFile(REPO, "data/AnswerOnly/hotpotqa_final.jsonl")
+PROMPT = github_links(REPO.repo, "96bcf8a11edef0131e41b5a8340918016e454c82", "eval/llm_annotation.py")
 CELL = ["instruction_id", "system"]
 FAILED_CALL = "llm_annotate_failed"
 CREDIT = (
@@ -83,6 +84,9 @@ class AgentSearch(PublicBenchmark, RatedSource):
             chats = [with_setup(turns_of(record["messages"]) or [], record["tools"], None) for record in records]
             rows += [(*_cell(record), *texts) for record, texts in zip(records, split(chats), strict=True)]
         return pd.DataFrame(rows, columns=[*CELL, "instruction", "response"]).merge(self.ratings(settings))
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(self.papers[0], "pass_fail", PROMPT)
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         for _, path in files_of(REPO, "eval/results/"):

@@ -13,13 +13,23 @@ from evaluator.benchmarks.texts import Texts, is_response
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
 from evaluator.core.realizations import realization_named
-from evaluator.core.scores import Scores
+from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.columns import Fields, Vocabulary
 from evaluator.reading.files import read_table
 from evaluator.reading.scores.rows import ReadOptions, spellings
 from evaluator.reading.table import Findings, Table
-from evaluator.sources.public import LeftOut, Paper, PublicBenchmark, Release, as_in_the_paper, reason_of
+from evaluator.sources.public import (
+    METHOD_PAPERS,
+    AuthorsPrompt,
+    LeftOut,
+    Paper,
+    PublicBenchmark,
+    Release,
+    as_in_the_paper,
+    github_links,
+    reason_of,
+)
 from evaluator.stats.arrays import Ints
 
 # The sizes are guesses: JuStRank has 1.5 million scores, and others report about 1 GB for Arena-Hard's judgments.
@@ -27,6 +37,10 @@ JUSTRANK = Upstream("ibm-research/justrank_judge_scores", "b2863dc58936b7c5d8380
 SCORES_PATH = "data/test-00000-of-00001.parquet"
 ARENA_HARD = Upstream("lmarena-ai/arena-hard-auto", "15f3746e21432264ce9b453999bde4f3c946d2e6", file_mb=4)
 ARENA_HARD_FOLDER = "data/arena-hard-v0.1"
+OWN_JUDGE = " (Arena-Hard)"
+OWN_PROMPT = github_links(
+    "lmarena/arena-hard-auto", "7f1b7f5dd6ce53e1f8530220ceb452b7019a8056", "config/judge_config.yaml"
+)
 JUDGMENTS = f"{ARENA_HARD_FOLDER}/model_judgment"
 
 
@@ -129,6 +143,11 @@ class ArenaHard(PublicBenchmark, ResponseSource):
     def ranked_releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         yield JUSTRANK_SCORES  # each of Arena-Hard's own judges lacks some of the systems
 
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        if judge.name.endswith(OWN_JUDGE):
+            return AuthorsPrompt(self.papers[0], "anchor", OWN_PROMPT)
+        return super().authors_prompt(judge)._replace(paper=METHOD_PAPERS["ranking"])
+
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         yield from self.ranked_releases(settings)
         by_judge: dict[str, list[str]] = {}
@@ -156,7 +175,7 @@ def _read_judgments(release: Release, benchmark: Benchmark) -> list[Scores]:
     judges = []
     for scores in release.read_as_score_files(benchmark):
         # Named apart, since the paper has some of the same models with another prompt.
-        named = judge_from_paper(f"{scores.judge.name} (Arena-Hard)", "anchor", scores.judge.name)
+        named = judge_from_paper(scores.judge.name + OWN_JUDGE, "anchor", scores.judge.name)
         judges.append(scores.described(**named.model_dump(exclude={"notes"})))
     return judges
 

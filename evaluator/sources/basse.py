@@ -13,10 +13,11 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import PinnedFile, RatedSource, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 REPO = "hitz-zentroa/summarization"
 REVISION = "7e95b6fb42da56859fea61c17bd6528c6fcae8b3"
+PROMPT = github_links(REPO, REVISION, "src/02_apply_llm_as_a_judge.py", "assets/rubrics.json")
 JUDGES = ("gpt-4o", "gpt-4o-mini", "Qwen2.5-7B-Instruct", "prometheus", "prometheus-8-7b", "selene")
 # What the released names say for certain. The others do not give a version.
 KNOWN_MODELS = {"Qwen2.5-7B-Instruct": {"size": 7.0, "open_weights": True}}
@@ -59,6 +60,9 @@ class Basse(PublicBenchmark, RatedSource):
             for system, summary in article["model_summaries"].items()
             if system != "subhead" and not system.startswith("human-")  # no judge scored these
         )
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(self.papers[0], "likert", PROMPT)
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         paths = tuple(self._judge_paths.values())

@@ -11,6 +11,7 @@ from evaluator.benchmarks.benchmark import Benchmark
 from evaluator.benchmarks.folder import BUILTIN, RESERVED_NAMES, locate, read_manifest
 from evaluator.core.errors import InputError
 from evaluator.core.names import fold, quoted
+from evaluator.core.realizations import plain_name
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.pairs.benchmark import PairsBenchmark
@@ -56,8 +57,8 @@ def open_benchmark(name_or_folder: str | Path, settings: EvaluatorSettings) -> B
 def shipped_scores(benchmark: Benchmark, judge: Judge) -> Scores:
     for release in _likeliest_first(benchmark, judge):
         for scores in _judges_of(benchmark, release.title):
-            if scores.judge.label == judge.label:
-                return scores
+            if _released_label(scores.judge) == _released_label(judge):
+                return scores.described(realization=judge.realization)
     raise InputError(f"No release of {benchmark.title} has the scores of {quoted(judge.label)}. Reload the table.")
 
 
@@ -75,9 +76,13 @@ def _likeliest_first(benchmark: Benchmark, judge: Judge) -> list[Release]:
     """The releases, those most likely to hold the judge first. A paper may spell a model's name differently."""
 
     def likeness(release: Release) -> tuple[float, float]:
-        return _similarity(release.model or "", judge.name), _similarity(release.title, judge.label)
+        return _similarity(release.model or "", judge.name), _similarity(release.title, _released_label(judge))
 
     return sorted(_shipped_releases(benchmark).values(), key=likeness, reverse=True)
+
+
+def _released_label(judge: Judge) -> str:
+    return f"{judge.name} · {plain_name(judge.realization)}"
 
 
 def _similarity(first: str, second: str) -> float:

@@ -12,7 +12,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import PinnedFile, RatedSource, files_of, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 SPANS = github_repo(
     "llm-span-annotators/span-annotation", "5c39826d9d89b69aa1958d6e40d151382f8b800d", benchmark="data-to-text"
@@ -21,6 +21,10 @@ PEOPLE = PinnedFile(SPANS, "annotations/human/d2t-eval/test/annotations.jsonl")
 OUTPUTS = files_of(SPANS, "outputs/")
 INPUT_PATH = "inputs/d2t-eval/{}/test.json"
 JUDGE_PATH = "annotations/model/d2t-eval/test/{}/annotations.jsonl"
+# Each judge's folder has such a file.
+PROMPT = github_links(
+    SPANS.repo, "35d405e979d182ce05d33700af6d6bb71a836f0e", "annotations/model/d2t-eval/test/gpt4o/config.yaml"
+)
 REQUESTS = {
     "d2t-football": "Write a report of this football match from its data.",
     "d2t-gsmarena": "Write a description of this product from its data.",
@@ -99,6 +103,9 @@ class DataToText(PublicBenchmark, RatedSource):
             for line in _test_lines(file, settings)
         ]
         return self.ratings(settings).merge(pd.DataFrame(rows, columns=[*CELL, "instruction", "response"]), on=CELL)
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(self.papers[0], "numeric", PROMPT)
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         for folder, model in MODELS.items():

@@ -12,7 +12,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import RatedSource, files_of, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, released_judge
 
 NAME = "hanna-stories"
 HANNA = github_repo("dig-team/hanna-benchmark-asg", "282f27536a5d05ad4ce14298abcd70c45668fed2", benchmark=NAME)
@@ -95,6 +95,9 @@ class Hanna(PublicBenchmark, RatedSource):
         # Neither file has ids for the prompts: each system's stories follow their order.
         stories["instruction_id"] = stories.groupby("system").cumcount().map(_prompt_id)
         return stories.merge(self.ratings(settings), on=["instruction_id", "system"])
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(self.papers[0], "likert")
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         yield Release("HANNA's judges", HANNA, (SCORES_PATH,), _read_judges, shipped=True)

@@ -10,7 +10,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import PinnedFile, RatedSource, files_of, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 REPO = github_repo(
     "crupig/LLMs-as-a-judge-for-SE-tse_RP", "db33d092130809f10005c53ba9113a6061e4f4ea", benchmark="java-comments"
@@ -18,6 +18,11 @@ REPO = github_repo(
 RATINGS = PinnedFile(REPO, "code_summarization_benchmark/CS-benchmark-Java.csv")
 CELL = ["instruction_id", "system"]
 REALIZATIONS = {"zeroshot": "zero-shot", "zeroshot_instructions": "zero-shot with a rubric"}  # by folder
+RUBRIC_PROMPT = github_links(
+    REPO.repo,
+    "693f15ede97f7c1cd75522f1e1f1efc99583670d",
+    "prompts/code_summarization/prompt-judge-code-summarization-zeroshot_instructions.tex",
+)
 CREDIT = (
     "Released by Crupi et al. (arXiv 2507.16587). With their {} prompt, it rated three criteria from 1 to 5. "
     "Only content adequacy counts here."
@@ -72,6 +77,10 @@ class JavaComments(PublicBenchmark, RatedSource):
             response=table["summary_postprocessed"],
             score=table[["CA_1", "CA_2", "CA_3"]].astype(float).mean(axis=1),
         )
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        has_rubric = judge.realization == REALIZATIONS["zeroshot_instructions"]
+        return AuthorsPrompt(self.papers[0], "likert", RUBRIC_PROMPT if has_rubric else ())
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         for _, path in files_of(REPO, "data/code_summarization/results/java/"):

@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from evaluator.benchmarks.downloads import Upstream
 from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import PinnedFile
+from evaluator.core.realizations import authors_label, plain_name
+from evaluator.core.scores import Judge
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.pairs.data import SOURCE_PREFIXES, Pair, PairSource
-from evaluator.sources.public import METHOD_PAPERS, PublicBenchmark, Release, read_judges_of_paper
+from evaluator.sources.public import (
+    METHOD_PAPERS,
+    AuthorsPrompt,
+    PublicBenchmark,
+    Release,
+    github_links,
+    read_judges_of_paper,
+)
 
 _GPT_4O, _CLAUDE = "gpt-4o-2024-05-13", "claude-3-5-sonnet-20240620"
 _PAIRS_PATH = "data/dataset=judgebench,response_model={}.jsonl"
@@ -51,6 +60,19 @@ _ON_GPT_4O = {
     "vanilla": ["gpt-4o-2024-05-13"],
     "vertext_ai_gen_ai_evaluation": ["None"],
 }
+_TEMPLATES_COMMIT = "12a499c5c29f06940d259b49250fca627d2a0ee5"
+_TEMPLATES = {
+    "arena_hard": ("arena_hard_judge_system", "arena_hard_judge_prompt"),
+    "auto_j": ("autoj_prompt",),
+    "judge_lm": ("judgelm_prompt",),
+    "panda_lm": ("pandalm_prompt",),
+    "prometheus_2": ("prometheus2_prompt",),
+    "skywork_critic": ("skywork_critic_prompt",),
+    "vanilla": ("vanilla_prompt",),
+}
+_COMPASS_PROMPT = github_links(
+    JUDGEBENCH.repo, "d8740a811eb8c64a37eb22a1f3c80ff194ec284d", "utils/templates/compass_judger_prompt.jinja2"
+)
 _SHIPPED = (
     "o1-mini-2024-09-12",
     "Ray2333_GRM-Gemma-2B-rewardmodel-ft",
@@ -77,13 +99,22 @@ class JudgeBench(PublicBenchmark, PairSource):
     def pairs(self, settings: EvaluatorSettings) -> Iterator[Pair]:
         return map(Pair.from_json, JUDGEBENCH.read(self._path, settings).splitlines())
 
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        method = plain_name(judge.realization)
+        paths = (f"utils/templates/{name}.jinja2" for name in _TEMPLATES.get(method, ()))
+        links = github_links(JUDGEBENCH.repo, _TEMPLATES_COMMIT, *paths)
+        nearest = {"reward": "reward", "arena_hard": "solve_first"}.get(method, "vanilla")
+        return AuthorsPrompt(self.papers[0], nearest, _COMPASS_PROMPT if method == "compass_judger" else links)
+
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         for method, models in self._judges.items():
             for model in models:
                 path = _OUTPUT_PATH.format(self._generator, method, model)
                 name = "Gemini-1.5-pro" if model == "None" else model.rpartition("_")[2]
-                title = f"{self.name}: {name}, {method}"
-                yield Release(title, JUDGEBENCH, (path,), read_judges_of_paper, name, shipped=model in _SHIPPED)
+                title, label = (f"{self.name}: {name}, {each}" for each in (method, authors_label(method)))
+                yield Release(
+                    title, JUDGEBENCH, (path,), read_judges_of_paper, name, shipped=model in _SHIPPED, label=label
+                )
 
 
 GPT_4O_PAIRS = Manifest(

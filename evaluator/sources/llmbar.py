@@ -9,10 +9,11 @@ import pandas as pd
 from evaluator.benchmarks.benchmark import Benchmark
 from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import PinnedFile, github_repo
+from evaluator.core.realizations import authors_label, plain_name
 from evaluator.core.scores import Cause, Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.pairs.data import Pair, PairSource
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 LLMBAR = github_repo("princeton-nlp/LLMBar", "900616bff90b6c6c8e1681f7d079250637c55992", benchmark="llmbar")
 SUBSETS = {
@@ -31,6 +32,11 @@ MEANINGS = {
 }
 MODELS = ("GPT-4", "ChatGPT", "ChatGPT-0301", "LLaMA2", "PaLM2", "Falcon")
 PROMPTS = {"Vanilla": "vanilla", "Metrics_Reference": "metrics+reference"}
+PROMPTS_COMMIT = "caa7bee794bfed74baed038b99229fa3f0c4c511"
+PROMPT_FILES = {
+    "vanilla": ("comparison/Vanilla",),
+    "metrics+reference": ("comparison/Metrics_Reference", "auxiliary/Metrics", "auxiliary/Reference"),
+}
 # In both orders the files name the winner by its place in the dataset. Our decisions call the one shown first A.
 DECISIONS = {
     ("AB", "swap = False"): {"1": "A>B", "2": "B>A"},
@@ -96,13 +102,18 @@ class LlmBar(PublicBenchmark, PairSource):
                     category=subset,
                 )
 
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        paths = (f"LLMEvaluator/evaluators/prompts/{name}.txt" for name in PROMPT_FILES[plain_name(judge.realization)])
+        return AuthorsPrompt(self.papers[0], "vanilla", github_links(LLMBAR.repo, PROMPTS_COMMIT, *paths))
+
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         for model in MODELS:
             for prompt, realization in PROMPTS.items():
                 has_version = model == "ChatGPT-0301"
                 judge = Judge(name=model, realization=realization, version_unknown=not has_version, notes=(CREDIT,))
                 paths = tuple(f"{folder}/evaluators/{model}/{prompt}/result.json" for folder in SUBSETS.values())
-                yield Release(f"llmbar: {judge.label}", LLMBAR, paths, partial(_read_judge, judge), model, shipped=True)
+                title, label = f"llmbar: {judge.label}", f"llmbar: {model} · {authors_label(realization)}"
+                yield Release(title, LLMBAR, paths, partial(_read_judge, judge), model, shipped=True, label=label)
 
 
 def _pair_id(subset: str, position: int) -> str:

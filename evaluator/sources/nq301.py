@@ -15,7 +15,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import RatedSource, files_of, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, released_judge
 
 OPEN_QA = github_repo("ehsk/OpenQA-eval", "8b9317d0f0c92b52e1c71c0168dff74b5f76a5f4", benchmark="nq301")
 VERDICTS_PATH = "data/NQ301_{}.tsv"
@@ -87,6 +87,9 @@ class Nq301(PublicBenchmark, RatedSource):
         shown = cells.groupby("instruction_id")[["instruction", "reference"]].transform("first")
         rated_systems = cells.groupby("instruction_id")["score"].transform("count")
         return cells.assign(**shown)[rated_systems == len(OUTPUTS)]
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(self.papers[0], None if judge.realization == "classifier" else "pass_fail")
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         paths = tuple(map(VERDICTS_PATH.format, JUDGES))

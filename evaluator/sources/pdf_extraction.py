@@ -13,7 +13,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import PinnedFile, RatedSource, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 TABLES = github_repo("phorn1/table-metric-study", "c0422367987093459bd8eb765ddfb6b633634eca", benchmark="pdf-tables")
 FORMULAS = github_repo(
@@ -37,6 +37,7 @@ class PdfExtraction(PublicBenchmark, RatedSource):
     """Each study keeps its texts, people's ratings and its judges' scores in one file."""
 
     tasks = ("Documents",)
+    prompt_commit: str
 
     @abstractmethod
     def _extractions(self, records: list[dict[str, Any]]) -> Iterator[Extraction]: ...
@@ -46,6 +47,11 @@ class PdfExtraction(PublicBenchmark, RatedSource):
 
     def rated_responses(self, settings: EvaluatorSettings) -> pd.DataFrame:
         return pd.DataFrame(self._read(settings)).drop(columns="llm_scores")
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(
+            self.papers[0], "numeric", github_links(self.upstream.repo, self.prompt_commit, "compute_llm_scores.py")
+        )
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         paths = (self.required[0].path,)
@@ -105,6 +111,7 @@ class PdfTables(PdfExtraction):
     )
     position = 16
     upstream = TABLES
+    prompt_commit = "bebfc863e5aac2c3fb9bcf3f5cf702cc5b1c1b8e"
     required = unlicensed_texts = (PinnedFile(TABLES, "all_tables.json"),)
 
     def _extractions(self, records: list[dict[str, Any]]) -> Iterator[Extraction]:
@@ -156,6 +163,7 @@ class PdfFormulas(PdfExtraction):
     )
     position = 17
     upstream = FORMULAS
+    prompt_commit = "6077b1d0c2bdb3da0d53c79e448d88d9289c36aa"
     required = (PinnedFile(FORMULAS, "all_formulas.json"),)
 
     def _extractions(self, records: list[dict[str, Any]]) -> Iterator[Extraction]:

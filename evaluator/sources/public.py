@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ from evaluator.benchmarks.source import DataSource
 from evaluator.core.errors import InputError
 from evaluator.core.files import DISK_FULL, is_disk_full
 from evaluator.core.names import bare_model, joined_version
-from evaluator.core.realizations import REALIZATIONS
+from evaluator.core.realizations import REALIZATIONS, plain_name
 from evaluator.core.results import Result
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
@@ -43,6 +44,23 @@ class Paper(NamedTuple):
     year: int
     arxiv: str | None = None
     url: str | None = None
+
+    @property
+    def link(self) -> str | None:
+        return f"https://arxiv.org/abs/{self.arxiv}" if self.arxiv else self.url
+
+
+class AuthorsPrompt(NamedTuple):
+    """How a paper asked one of its judges. The wording is theirs, so we link to it and never copy it."""
+
+    paper: Paper
+    nearest: str | None  # of our realizations. None for a judge that we cannot run
+    links: tuple[str, ...] = ()  # empty where we know of no released file
+
+
+def github_links(repo: str, commit: str, *paths: str) -> tuple[str, ...]:
+    """`commit` is one at which the files were checked, which need not be the one that the scores are pinned to."""
+    return tuple(f"https://github.com/{repo}/blob/{commit}/{quote(path)}" for path in paths)
 
 
 # The papers whose methods measure each kind of benchmark.
@@ -91,6 +109,7 @@ class Release:
     read: Callable[["Release", Benchmark], Sequence[Scores | LeftOut]]
     model: str | None = None  # names the judge where the files may not
     shipped: bool = False  # its judges' results come with the package
+    label: str | None = None  # shown in place of the title, which is part of a stored id
 
     def missing_paths(self, settings: EvaluatorSettings) -> list[str]:
         """The files that reading it would download."""
@@ -129,6 +148,13 @@ class PublicBenchmark(DataSource, ABC):
     @abstractmethod
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         """An InputError part-way means that the rest could not be listed."""
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        """For one of its released or reported judges. Override it to link to the prompt, or to name another paper."""
+        realization = plain_name(judge.realization)
+        usual = "vanilla" if self.manifest.track == "pairs" else "numeric"
+        paper = self.papers[0] if self.papers else METHOD_PAPERS[self.manifest.track]
+        return AuthorsPrompt(paper, realization if realization in REALIZATIONS else usual)
 
     def ranked_releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         """The releases whose judges cover enough of the benchmark for a rank. Listing them needs no network."""

@@ -12,7 +12,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import RatedSource, files_of, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, released_judge
 
 SUMMEVAL = github_repo("DAMO-NLP-SG/LLM_summeval", "bd7dde15817a88940c17574973ff03e750356daa", benchmark="summeval")
 ALT_TEST = github_repo("nitaytech/AltTest", "18428b1f4f34ac61c4978bc180263b90111e7337", benchmark="summeval")
@@ -94,6 +94,9 @@ class SummEval(PublicBenchmark, RatedSource):
             }
             for record in records
         )
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(self.papers[2], "likert")
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         yield Release(self.release_title, ALT_TEST, (JUDGES_PATH,), self._read_judges, shipped=True)

@@ -11,13 +11,15 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import PinnedFile, RatedSource, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 REPO = github_repo("asukul/RAG-Eval-LLM-Judge", "1b6065c4b622f4e39ce708ec988031aab088d5cd", benchmark="trec-rag")
 GRADES = PinnedFile(REPO, "results/trec-rag-2024_judges.json")
 UMBRELA_GRADES = PinnedFile(REPO, "results/umbrela_baseline_trec_rag_2024.json")
 PASSAGES = PinnedFile(REPO, "data/passages.json")
 QUERIES = PinnedFile(REPO, "data/topics.rag24.test.txt")
+PROMPT = github_links(REPO.repo, "5cb72c21e60d79533784811f457201aec7baac45", "src/eval_llm_judge.py")
+UMBRELA_PROMPT = github_links(REPO.repo, "ca6a7ec2753ac21766e439d5f3c83f6a6a3a1751", "src/run_umbrela_baseline.py")
 COLUMNS = ["instruction_id", "system", "score"]
 CREDIT = (
     "Released by Sukul (CC BY 4.0) as {}. It graded relevance from 0 to 3 with the author's prompt, "
@@ -104,6 +106,9 @@ class TrecRag(PublicBenchmark, RatedSource):
             response=["{title}\n\n{text}".format_map(passages[passage]).strip() for passage in cells["passage"]],
             group=cells["query"],
         )
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        return AuthorsPrompt(self.papers[0], "likert", UMBRELA_PROMPT if judge.realization == "umbrela" else PROMPT)
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         yield Release("Sukul's judges", REPO, (GRADES.path, UMBRELA_GRADES.path), _read_judges, shipped=True)

@@ -15,7 +15,7 @@ from evaluator.benchmarks.folder import Manifest
 from evaluator.benchmarks.source import RatedSource, files_of, github_repo
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.sources.public import Paper, PublicBenchmark, Release, released_judge
+from evaluator.sources.public import AuthorsPrompt, Paper, PublicBenchmark, Release, github_links, released_judge
 
 NAME = "wmt22-en-de"
 RATINGS = github_repo("SapienzaNLP/human-parity-mt-eval", "542fafa2a69d4434413a6cc53bacca6956382da5", benchmark=NAME)
@@ -47,6 +47,10 @@ MQM_APE_MODELS = {
     "xtower-13b": "xTower-13B",
 }
 MQM_APE_PROMPTS = {"MQM": "gemba-mqm", "MQMPE": "mqm-ape"}
+GEMBA_PROMPT = github_links(GEMBA.repo, "0fdcd8d820f0dabd7b333c6c3a46cadb22758db3", "gemba/prompt.py")
+MQM_APE_PROMPT = github_links(
+    MQM_APE.repo, "544de2f2cf7ad3564b880d8ef6ff46b64cb7e8e8", "MQM_APE/prompts/prompt_contexts.py"
+)
 CREDIT = "Released by {authors} as {file}, with their prompt. It saw no reference translation."
 
 
@@ -122,6 +126,13 @@ class Wmt22(PublicBenchmark, RatedSource):
             instruction=[f"Translate this English text into German.\n\n{english[line]}" for line in cells["line"]],
             response=[german[system][line] for system, line in zip(cells["system"], cells["line"], strict=True)],
         )
+
+    def authors_prompt(self, judge: Judge) -> AuthorsPrompt:
+        _, gemba, mqm_ape = self.papers
+        if judge.realization in MQM_APE_PROMPTS.values():
+            return AuthorsPrompt(mqm_ape, "numeric", MQM_APE_PROMPT)
+        has_five_grades = judge.realization in ("gemba-stars", "gemba-classes")
+        return AuthorsPrompt(gemba, "likert" if has_five_grades else "numeric", GEMBA_PROMPT)
 
     def releases(self, settings: EvaluatorSettings) -> Iterator[Release]:
         for upstream, path in (*files_of(GEMBA), *files_of(MQM_APE)):

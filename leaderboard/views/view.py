@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, Field, field_validator
 
 from evaluator.core.errors import validated
-from evaluator.core.realizations import family
+from evaluator.core.realizations import family, plain_name
 from leaderboard.views.index import Row, search_words
 from leaderboard.views.wording import as_typed
 from submissions.dataset.entries import Entry
@@ -30,7 +30,9 @@ class LeftOut(NamedTuple):
 class Filters(BaseModel, frozen=True, allow_inf_nan=False):
     metric: str = Field(default="", max_length=60, description="The figure that ranks, such as tau.mean.")
     q: str = Field(default="", max_length=200, description="Words to find in a judge's name, model or realization.")
-    realization: str = Field(default="", max_length=200)
+    realization: str = Field(
+        default="", max_length=200, description="A name such as likert also keeps authors' likert."
+    )
     family: str = Field(default="", max_length=60)
     origin: Literal["", "measured", "not-uploaded", "run", "uploaded", "imported", "baseline", "reported"] = ""
     weights: Literal["", "open", "closed"] = ""
@@ -67,7 +69,7 @@ class Filters(BaseModel, frozen=True, allow_inf_nan=False):
     def _is_of_chosen_kind(self, entry: Entry) -> bool:
         return (
             (not self.origin or entry.origin in ORIGIN_GROUPS.get(self.origin, (self.origin,)))
-            and self.realization in ("", entry.judge.realization)
+            and self.realization in ("", entry.judge.realization, plain_name(entry.judge.realization))
             and (not self.family or self.family == family(entry.judge.realization))
         )
 

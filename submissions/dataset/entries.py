@@ -8,6 +8,7 @@ from pydantic import Field, SkipValidation
 
 from evaluator.benchmarks.reported import ModelFacts, linked_model_id, paper_models, size_in_name
 from evaluator.core.names import bare_model, fold, model_id, slug
+from evaluator.core.realizations import authors_label, plain_name
 from evaluator.core.results import EarlierResult, Estimate, Group, Result
 from evaluator.core.scores import Judge
 from evaluator.rows import Origin
@@ -18,6 +19,8 @@ SAME_FIGURE = 1e-6  # another machine may round the same result differently
 
 
 def entry_id(judge: Judge, benchmark: str, origin: Origin) -> str:
+    if _NAMESPACES.get(origin) == "paper":  # its id is older than its label
+        judge = judge.model_copy(update={"realization": plain_name(judge.realization)})
     identity = "\0".join((benchmark, _NAMESPACES.get(origin, "submitted"), fold(judge.name), judge.realization or ""))
     return f"{slug(judge.label)[:48].strip('-') or 'judge'}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
 
@@ -41,12 +44,25 @@ class Entry(Result, frozen=True):
     since: str | None = None  # the day from which it has had its figures, if that is not `date`
     example: bool = False
     shipped: bool = False  # it came with the package, and its scores come with a download
+    stale_score_file: bool = False  # that file has an earlier label, until it is written again
     sketch: SkipValidation[Any] = Field(default=None, exclude=True, repr=False)
 
     @classmethod
     def of(cls, result: Result, benchmark: str, origin: Origin, **facts: Any) -> "Entry":
         identity = {"id": entry_id(result.judge, benchmark, origin), "benchmark": benchmark, "origin": origin}
-        return cls(**{**dict(result), **identity, **facts}).with_known_facts()
+        return cls(**{**dict(result), **identity, **facts}).with_known_facts().with_authors_label()
+
+    @property
+    def is_from_paper(self) -> bool:
+        return _NAMESPACES.get(self.origin) == "paper"
+
+    def with_authors_label(self) -> "Entry":
+        """The same object, unless it is a paper's row that has the name of one of our prompts."""
+        label = authors_label(self.judge.realization)
+        if not self.is_from_paper or label == self.judge.realization:
+            return self
+        judge = self.judge.model_copy(update={"realization": label})
+        return self.model_copy(update={"judge": judge, "stale_score_file": self.scores_path is not None})
 
     def with_known_facts(self) -> "Entry":
         """Fills in what nobody declared. Stored rows pass through here too, so earlier boards need no migration."""
@@ -100,7 +116,7 @@ class Entry(Result, frozen=True):
         """A submitted row has only its link to a known model, since a submitter may give any name to any model."""
         name = self.judge.model or self.judge.name
         linked = linked_model_id(name) if "/" in name else None
-        facts = paper_models().get(bare_model(name)) if _NAMESPACES.get(self.origin) == "paper" else None
+        facts = paper_models().get(bare_model(name)) if self.is_from_paper else None
         facts = facts or ModelFacts()
         return facts._replace(same_as=facts.same_as or linked) if linked and linked != model_id(name) else facts
 

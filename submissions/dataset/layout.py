@@ -45,7 +45,7 @@ class Stored:
     damaged: frozenset[str] = frozenset()  # the files that it should have been read from, and could not be
     # The rows that those files held, by id, each with what the index says of where it came from.
     unread: Mapping[str, dict[str, Any] | None] = field(default_factory=dict)
-    exposes: bool = False  # its files hold something private, which was left out of the rows as they were read
+    needs_rewrite: bool = False  # its files hold something private or an earlier label, which reading has corrected
 
 
 @dataclass(frozen=True, eq=False)

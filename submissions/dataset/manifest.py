@@ -13,7 +13,7 @@ from evaluator.core.comparisons import Comparisons
 from evaluator.core.errors import check_format
 from evaluator.core.results import Standing
 
-FORMAT = 3
+FORMAT = 4
 INDEX = "index.json.gz"
 CARD = "README.md"
 OVERALL = "overall/suite-1.parquet"

@@ -16,6 +16,7 @@ from evaluator.benchmarks.reported import linked_model_id
 from evaluator.core.errors import InputError
 from evaluator.core.marks import LETTERS, Marks
 from evaluator.core.names import bare_model, quoted, slug
+from evaluator.core.realizations import plain_name
 from evaluator.core.results import with_standings
 from evaluator.core.scores import Usage
 from evaluator.rows import OVERALL_FIGURES
@@ -185,7 +186,9 @@ def _join(entries: Mapping[str, Sequence[Entry]]) -> tuple[dict[JudgeKey, dict[s
 
 
 def judge_key(row: Entry) -> JudgeKey:
-    return _model_id(row.judge.model or row.judge.name), row.judge.realization or "", _owner(row)
+    # The owner tells a paper's judge from ours, and its id is older than its label.
+    realization = plain_name(row.judge.realization) if row.is_from_paper else row.judge.realization or ""
+    return _model_id(row.judge.model or row.judge.name), realization, _owner(row)
 
 
 def judge_id(key: JudgeKey) -> str:

@@ -70,11 +70,11 @@ class Reader:
         if name not in self._benchmarks:
             return stored
         read = stored.leaderboard.entries
-        public = tuple(public_entry(self._benchmarks[name], entry) for entry in read)
+        public = tuple(public_entry(self._benchmarks[name], entry.with_authors_label()) for entry in read)
         # Packs that are still in memory were not read again.
-        kept_exposed = known is not None and known.exposes and not set(known.packs).isdisjoint(stored.packs)
-        if kept_exposed or any(map(operator.is_not, read, public)):
-            return replace(stored, leaderboard=replace(stored.leaderboard, entries=public), exposes=True)
+        kept_stale = known is not None and known.needs_rewrite and not set(known.packs).isdisjoint(stored.packs)
+        if kept_stale or any(map(operator.is_not, read, public)):
+            return replace(stored, leaderboard=replace(stored.leaderboard, entries=public), needs_rewrite=True)
         return stored
 
     def _packed(self, name: str, listing: Listing, known: Stored | None) -> Stored:

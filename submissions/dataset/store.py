@@ -118,7 +118,8 @@ class Dataset:
     def _is_overall_damaged(self, snapshot: Snapshot) -> bool:
         if OVERALL not in snapshot.head.files:
             return True
-        if any(each.damaged for each in snapshot.stored.values()):  # the rows to compare it with are not all there
+        # The rows to compare it with are not all there, or not as they were when it was written.
+        if any(each.damaged or each.needs_rewrite for each in snapshot.stored.values()):
             return False
         expected = suite_frame(self._home.benchmarks, snapshot.leaderboards)
         stored = self._repo.read(OVERALL, snapshot.head.revision)
@@ -140,10 +141,9 @@ class Dataset:
             return self._home.benchmarks[entry.benchmark].files.pack([self.scores(entry)], entry.id)
         packed = self.integrity.read_scores(entry.scores_path or "", self.snapshot.head)
         benchmark = self._home.benchmarks.get(entry.benchmark)
-        if benchmark and has_text_ids(benchmark, entry):  # until the next publication has written the file again
-            return benchmark.files.pack(
-                [public_scores(benchmark, each) for each in benchmark.files.unpack(packed)], entry.id
-            )
+        if benchmark and (entry.stale_score_file or has_text_ids(benchmark, entry)):  # until it is written again
+            scores = public_scores(benchmark, benchmark.files.unpack(packed)[0])
+            return benchmark.files.pack([scores.described(realization=entry.judge.realization)], entry.id)
         return packed
 
     def scores(self, entry: Entry) -> Scores:
@@ -173,7 +173,7 @@ class Dataset:
         leaderboard, earlier = rank(benchmark, entries), base.stored.get(benchmark.name)
         if (
             earlier is None
-            or earlier.exposes
+            or earlier.needs_rewrite
             or earlier.listing.signature != leaderboard.signature
             or earlier.listing.metrics != leaderboard.metrics
             or self.integrity.damaged_results(base, benchmark.name)

@@ -51,6 +51,7 @@ class Maintenance:
             if benchmark.name not in pending.waiting_benchmarks:
                 self._update_results(pending, benchmark)
                 self._update_placeholders(pending, benchmark.name)
+                self._rewrite_score_files(pending, benchmark)
         pending.changed_benchmarks -= pending.waiting_benchmarks
 
     def clear_cache(self) -> None:
@@ -58,13 +59,13 @@ class Maintenance:
         self._recovered.clear()
 
     def _mend(self, pending: PendingCommit, benchmark: Benchmark) -> None:
-        """Marks a benchmark for rewriting if its files are damaged, in an earlier format, or show too much."""
+        """Marks a benchmark for rewriting if its files are damaged, outdated, or show too much."""
         stored = pending.base.stored.get(benchmark.name)
         if stored is None:
             return
         if damaged := self._dataset.integrity.damaged_results(pending.base, benchmark.name):
             log.warning("Writing %s again, since %s is missing or damaged.", benchmark.name, damaged[0])
-        if damaged or stored.exposes or stored.listing.is_format_1:
+        if damaged or stored.needs_rewrite or stored.listing.is_format_1:
             pending.changed_benchmarks.add(benchmark.name)
         if not stored.unread:
             return
@@ -140,6 +141,16 @@ class Maintenance:
         with suppress(InputError):  # they no longer fit, which the row says
             return self._dataset.scores(entry) if has_text_ids(benchmark, entry) else None
         return None
+
+    def _rewrite_score_files(self, pending: PendingCommit, benchmark: Benchmark) -> None:
+        """Those that do not fit in this commit take the next."""
+        if benchmark.needs_download:
+            return
+        damaged = self._dataset.integrity.damaged_scores(self._dataset.snapshot)
+        for entry in pending.entries_on(benchmark.name):
+            if entry.stale_score_file and entry.scores_path not in damaged and pending.has_room(1, [benchmark.name]):
+                with suppress(DamagedError, InputError):  # it is served with the right label all the same
+                    pending.put(entry.model_copy(update={"stale_score_file": False}), self._dataset.scores(entry))
 
     def _update_placeholders(self, pending: PendingCommit, benchmark: str) -> None:
         wanted = {entry.id: entry for entry in self._placeholders[benchmark]}

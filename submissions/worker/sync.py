@@ -8,6 +8,7 @@ from functools import partial
 from evaluator.benchmarks.benchmark import Benchmark
 from evaluator.benchmarks.downloads import Waiter
 from evaluator.core.names import counted
+from evaluator.core.realizations import authors_label
 from evaluator.core.scores import Scores
 from evaluator.sources.catalog import public_benchmark
 from evaluator.sources.public import PublicBenchmark, Release, estimated_megabytes, reason_of
@@ -74,7 +75,7 @@ def sync(
             yield SyncStep(0, 0, name, name, reason_of(error), error)
             continue
         for release in source.releases:
-            step = partial(SyncStep, numbers[release.title], len(releases), name, release.title)
+            step = partial(SyncStep, numbers[release.title], len(releases), name, release.label or release.title)
             try:
                 outcome, left_out = _import(home, source.benchmark, release, waiter, is_due=release.title in due)
             except Exception as error:
@@ -151,8 +152,8 @@ def _import(
     if earlier and earlier.status != "failed" and len(left_out) >= len(earlier.notes):
         return f"already {earlier.status}", earlier.notes
     notes = tuple(map(str, left_out))
-    # A release's title is part of its stored id, so only the name that is shown can take the benchmark's title.
-    name = release.title.replace(f"{benchmark.name}: ", f"{benchmark.title}: ")
+    name = (release.label or release.title).replace(f"{benchmark.name}: ", f"{benchmark.title}: ")
+    judges = [scores.described(realization=authors_label(scores.judge.realization)) for scores in judges]
     accept.accept_release(home, _submission_id(release), name, benchmark, judges, notes)
     return " ".join([f"queued {len(judges)}.", *_one_note_of_each_kind(judges)]), notes
 

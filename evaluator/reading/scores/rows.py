@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import MAX_NAME_LENGTH, NameIndex, clean, counted, fold, listed, opaque_id, quoted, unmarked
-from evaluator.core.realizations import REALIZATIONS, Realization, realization_named
+from evaluator.core.realizations import REALIZATIONS, Realization, plain_name, realization_named
 from evaluator.core.scores import Cause, Judge, Reasons, Usage
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.options import ReadingOptions
@@ -262,10 +262,10 @@ def on_scale(fields: Fields, options: ReadOptions, judge: Judge, given: Floats, 
     """The scores, with higher as better, and notes. One out of range is a problem. `rows` holds their table rows."""
     table = fields.table
     notes = []
-    scale = REALIZATIONS.get(judge.realization or "", Realization())
+    scale = REALIZATIONS.get(plain_name(judge.realization), Realization())
     outside = np.flatnonzero((given < scale.low) | (given > scale.high))
     span = f"{judge.realization}'s range, {scale.low:g} to {scale.high:g}"
-    if judge.realization and judge.realization not in REALIZATIONS and not np.isnan(given).all():
+    if judge.realization and plain_name(judge.realization) not in REALIZATIONS and not np.isnan(given).all():
         notes.append(f"{quoted(judge.realization)} is not a known realization, so its range was not checked.")
     if options.check_range and not JUSTRANK_HEADERS.issubset(table.headers):
         cure = "Correct it, leave it blank, or declare no realization."

@@ -17,7 +17,7 @@ from evaluator.core.scores import Scores
 from evaluator.rows import Context, Target, fields_of, flat_figures
 from evaluator.stats.agreement import sketch
 from submissions.dataset.entries import Entry
-from submissions.dataset.layout import Leaderboard, Snapshot
+from submissions.dataset.layout import Leaderboard, Snapshot, Stored
 from submissions.dataset.manifest import CARD
 from submissions.state.errors import DamagedError, UnavailableError
 from submissions.state.home import Home
@@ -78,7 +78,7 @@ def _benchmark(board: BoardParts, snapshot: Snapshot, name: str) -> Checks:
         assert benchmark is not None
         yield f"{name}: {entry.judge.label}", _row_differences(board, benchmark, entry)
     if stored.leaderboard.entries and not stored.unread and CARD not in damaged:
-        yield f"{name}: ranks and table", _table_differences(board.home, stored.leaderboard)
+        yield f"{name}: ranks and table", _table_differences(board.home, stored)
 
 
 def _row_differences(board: BoardParts, benchmark: Benchmark, entry: Entry) -> list[str]:
@@ -142,16 +142,19 @@ def _same(first: object, second: object) -> bool:
     return first == second
 
 
-def _table_differences(home: Home, leaderboard: Leaderboard) -> list[str]:
+def _table_differences(home: Home, stored: Stored) -> list[str]:
     """Loads the table as a user of the dataset would."""
     import datasets
 
     datasets.disable_progress_bars()
+    leaderboard = stored.leaderboard
     source = home.settings.dataset or str(home.path / "dataset")
     with tempfile.TemporaryDirectory(prefix="judgeboard-") as cache:
         try:
             table = datasets.load_dataset(source, leaderboard.benchmark, split="train", cache_dir=cache).to_pandas()
             expected = _expected_table(leaderboard, table.columns)
+            if stored.needs_rewrite:  # the next publication brings the table's labels up to date
+                expected = expected.drop(columns="realization", errors="ignore")
             same = table[expected.columns].astype(expected.dtypes.to_dict()).equals(expected)
         except Exception as error:
             return [f"load_dataset cannot read the table ({type(error).__name__})"]

@@ -149,15 +149,15 @@ def test_bars_reach_every_negative_interval(api):
 def test_the_sentence_follows_the_filters_and_not_the_sort(api):
     whole = sentence(shown(api, "benchmark=basse-es"))
     assert whole == (
-        "GPT-4o · likert leads these 6 ranked rows of 6 models with 0.720; 3 others cannot be told from it, "
-        "and of those 4 the smallest known is Qwen2.5 7B Instruct · likert (7B). "
+        "GPT-4o · authors' likert leads these 6 ranked rows of 6 models with 0.720; 3 others cannot be told from it, "
+        "and of those 4 the smallest known is Qwen2.5 7B Instruct · authors' likert (7B). "
         "The leader clearly beats random scores (0.000), which here do at least as well as counting characters "
         f"({number(api.rows('basse-es', q='length')[0]['tau']['bradley_terry']['value'], '.3f')})."
     )
     assert sentence(shown(api, "benchmark=basse-es&sort=name")) == whole
     assert "does no better than random scores" in sentence(shown(api, "benchmark=basse-es&q=prometheus"))
     paper = sentence(shown(api, "benchmark=arena-hard&q=qwen"))
-    assert paper.startswith("By the paper's figures, Qwen2.5 72B Instruct · likert")
+    assert paper.startswith("By the paper's figures, Qwen2.5 72B Instruct · authors' likert")
     assert "its lead cannot be tested. The leader has a higher figure but no interval" in paper
 
 
@@ -171,7 +171,7 @@ def test_untested_is_not_tied_and_every_leader_is_named(api):
     two = sentence(shown(api, "benchmark=summeval&metric=median&weights=open"))
     assert "its lead cannot be tested" in two
     tied = sentence(shown(api, "benchmark=summeval&metric=mean"))
-    assert tied.startswith("Gemini Flash · likert and Llama 3.1 · likert tie for the lead of these 6 ranked rows")
+    assert tied.startswith("Gemini Flash · authors' likert and Llama 3.1 · authors' likert tie for the lead of these 6")
     assert "4 others cannot be told from them. The leaders clearly beat counting characters" in tied
 
 

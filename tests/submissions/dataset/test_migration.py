@@ -31,7 +31,7 @@ def check_migrated(api, files):
     statuses = {name: api.status(receipt)["status"] for name, receipt in EXPECTED["receipts"].items()}
     assert statuses == EXPECTED["statuses"] | {"queued": "published"}
     assert api.http.get("/healthz").json()["status"] == "ok"
-    assert json.loads(files["manifest.json"])["format"] == 3
+    assert json.loads(files["manifest.json"])["format"] == 4
     assert not {"results/tiny.parquet", "results/quiz.parquet", "comparisons/tiny.json"} & set(files)
 
 

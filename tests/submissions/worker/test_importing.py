@@ -82,7 +82,7 @@ def test_a_surprise_in_one_judge_stops_no_other_and_the_site_says_what_is_missin
     with api.board.serving({api.board.importer.run: 3600}):
         health = wait_for(lambda: (found := api.http.get("/healthz").json())["not_imported"] and found)
     imported = {(row["name"], row["realization"]) for row in api.rows("arena-hard", origin="imported")}
-    assert imported == {("Mixtral-8x7B-instruct-v0.1", "likert"), ("Internlm2-7b-reward", "reward")}
+    assert imported == {("Mixtral-8x7B-instruct-v0.1", "authors' likert"), ("Internlm2-7b-reward", "reward")}
     assert len(api.rows("arena-hard", origin="reported")) == 46
     assert health["status"] == "ok"
     faults = " ".join(health["not_imported"])

@@ -76,7 +76,7 @@ def test_sync_imports_arena_hards_judgments_from_the_hub_though_other_sources_fa
         .mean()
     )
     assert dict(scores) == {"gpt-4o-2024-05-13": 1.5, "gpt-4-0314": 0, "command-r": 0, "gemma-2b-it": -2}
-    assert (row["name"], row["realization"]) == ("gpt-4-1106-preview (Arena-Hard)", "anchor")
+    assert (row["name"], row["realization"]) == ("gpt-4-1106-preview (Arena-Hard)", "authors' anchor")
 
 
 def test_arena_hards_judgment_files_are_a_submission_as_they_are(arena, tmp_path):
