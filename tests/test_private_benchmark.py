@@ -139,12 +139,13 @@ def crawled(api, receipts):
         "submission_id": [receipt["id"] for receipt in receipts],
         "action": ["edit", "replace"],
         "name": ["main.js"],
+        "path": ["README.md"],
     }
     urls = []
     for path in paths_of(create_routes(api.board)):
-        names = re.findall(r"{(\w+)}", path)  # a new kind of parameter fails here, until it is given values
+        names = re.findall(r"{(\w+)", path)  # a new kind of parameter fails here, until it is given values
         urls += [
-            path.format(**dict(zip(names, each, strict=True)))
+            path.replace(":path", "").format(**dict(zip(names, each, strict=True)))
             for each in itertools.product(*map(values.__getitem__, names))
         ]
     views = get_args(View.model_fields["view"].annotation)

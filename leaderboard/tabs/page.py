@@ -36,7 +36,7 @@ def sign_in_button(credentials: Credentials) -> None:
 
 
 MASTHEAD = """<header class="jb-masthead"><h1>Judgeboard</h1>
-<p>LLM judges, ranked by how closely they agree with people.</p></header>"""
+<p>LLM judges, ranked by how closely they agree with people.</p><a href="manual/README.md#manual">Manual</a></header>"""
 LAYOUT = """
 .gradio-container .main.app { max-width: 1320px !important; padding: 14px clamp(10px, 2vw, 28px) !important; }
 .gradio-container .html-container { padding: 0 !important; }

@@ -1,6 +1,5 @@
 """Creates or updates a Space and its two repos. What a user left beside the code or a benchmark stays behind."""
 
-import re
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from evaluator.core.errors import InputError
 from evaluator.pairs.data import PAIRS_FILE
 from evaluator.ranking.asking import TEMPLATE_FIELDS
 from evaluator.ranking.data import HUMAN_SCORES
+from submissions.hub.manual import manual_files
 from submissions.state.settings import Settings
 
 LOGIN_TOKEN = "hf_oauth_"
@@ -39,7 +39,6 @@ PATTERNS = (
     *(f"leaderboard/views/templates/*.{suffix}" for suffix in ("html", "txt", "svg", "xml")),
     *(f"leaderboard/views/static/*.{suffix}" for suffix in ("js", "css", "svg")),
 )
-_MANUAL_PAGE = re.compile(r"\]\((docs/[\w-]+\.\w+)")
 
 
 @dataclass(frozen=True)
@@ -224,8 +223,7 @@ def project_files(source: Path) -> tuple[dict[str, Path], list[str]]:
         raise InputError(
             f"{source} has no {missing[0]}. Run this in a checkout of Judgeboard, or give one with --source."
         )
-    manual = _MANUAL_PAGE.findall((source / "README.md").read_text(encoding="utf-8"))
-    found = (file for pattern in (*REQUIRED, *PATTERNS, *manual) for file in source.glob(pattern))
+    found = (file for pattern in (*REQUIRED, *PATTERNS, *manual_files(source)) for file in source.glob(pattern))
     files = {file.relative_to(source).as_posix(): file for file in found}
     untracked = sorted(files.keys() - _tracked(source)) if (source / ".git").exists() else []
     return {path: file for path, file in files.items() if path not in untracked}, untracked
