@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from evaluator.benchmarks.groups import by_task
 from evaluator.core.names import counted
+from evaluator.core.realizations import PROMPTED
 from evaluator.core.results import Group, count_models
 from evaluator.core.scores import counted_cause
 from evaluator.judges.progress import CURES_BY_LABEL, dollars, duration, estimated_part, excerpt
@@ -23,6 +24,7 @@ from leaderboard.views.metrics import METRIC_NAMES, METRICS, label_in_words, met
 from leaderboard.views.page import names_systems
 from leaderboard.views.recommendation import Advice
 from leaderboard.views.table import ALWAYS_SHOWN
+from leaderboard.views.use import Use
 from leaderboard.views.view import NO_FILTERS
 from leaderboard.views.wording import (
     FORM_OPTIONS,
@@ -75,6 +77,8 @@ templates.globals.update(
     ModelAnalyses=ModelAnalyses,
     JudgeAnalyses=JudgeAnalyses,
     JudgePage=JudgePage,
+    Use=Use,
+    PROMPTED=PROMPTED,
     Group=Group,
     ORIGINS=ORIGINS,
     GROUP_HEADINGS=GROUP_HEADINGS,

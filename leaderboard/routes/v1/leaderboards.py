@@ -27,12 +27,13 @@ from leaderboard.views.overall import OverallTable
 from leaderboard.views.page import Catalog
 from leaderboard.views.render import render
 from leaderboard.views.table import BoardTable, spreadsheet_safe_csv
+from leaderboard.views.use import Use
 from leaderboard.views.view import Filters, View
 from submissions.board import Board
 from submissions.dataset.entries import Entry
 from submissions.state.errors import RefusalError, UnavailableError
 
-SVG = "image/svg+xml"
+SVG, YAML = "image/svg+xml", "application/yaml"
 METRIC = "The figure that ranks, such as tau.bradley_terry or agreement.pair_accuracy."
 TABLE_FORMATS: dict[str, tuple[str, Callable[[BoardTable | OverallTable], bytes]]] = {
     "json": (JSON, lambda table: to_json(table.report())),
@@ -152,6 +153,22 @@ def judge_routes(board: Board, cache: Cache, pools: Pools) -> APIRouter:
             # A row's standings are in the order of its board's metrics, and it has one for the first if it is ranked.
             [row] = json_rows([entry], Context(next(iter(entry.standings), "")), Target.JUDGE_JSON)
             return CachedResponse(to_json(row), JSON)
+
+        return await respond(request, judge_id, build)
+
+    @router.get("/{judge_id}/judge.yaml", **gives(YAML))
+    async def judge_file(request: Request, judge_id: str) -> Response:
+        """The model, prompt and settings, for `judgeboard run --judge`.
+
+        A paper's row gives our nearest prompt, which is not the one measured, and says so in its first line.
+        A baseline, or an upload whose prompt is not known, has no file.
+        """
+
+        def build(entry: Entry) -> CachedResponse:
+            use = Use(board.home.benchmark(entry.benchmark), entry)
+            if use.text is None:
+                raise RefusalError(404, f"This row has no judge file. {use.why_no_file}")
+            return CachedResponse(use.text, YAML, download=use.file_name)
 
         return await respond(request, judge_id, build)
 

@@ -114,12 +114,16 @@ function follow(link) {
   onArrival = () => focusAfter(link, from);
 }
 
+// The browser cannot go to a link's fragment by itself, since the view comes later.
+const sectionOf = ({ hash }) => document.getElementById(hash.slice(1));
+
 function focusAfter(link, formerJudge) {
   // A column's heading and a benchmark's name keep the focus.
   if (link.id && link.isConnected && !("top" in link.dataset)) return;
   const row = "back" in link.dataset && board.querySelector(`[data-row] a[href*="judge=${CSS.escape(formerJudge)}"]`);
   const place = row || document.getElementById(link.dataset.then);
   if (place) return moveTo(place, { block: "center" });
+  if (sectionOf(link)) return moveTo(sectionOf(link));
   moveTo(HEADINGS.map((selector) => board.querySelector(selector)).find(Boolean));
   document.body.scrollIntoView(); // unlike scrollTo, this also scrolls a page that holds ours in a frame
 }
@@ -176,7 +180,7 @@ function savePlace() {
 function arrive() {
   unseen = false;
   clearTimeout(resting);
-  onArrival = () => board.offsetParent && returnToPlace(board);
+  onArrival = () => board.offsetParent && (!history.state?.place && sectionOf(location) ? moveTo(sectionOf(location)) : returnToPlace(board));
   show();
 }
 

@@ -189,7 +189,7 @@ def test_a_second_step_keeps_the_first_while_its_reply_is_on_the_way(page, site)
 
 def test_back_on_a_judges_page_leads_to_the_page_that_opened_it(page, site):
     page.goto(f"{site.url}/?view=overview&q=summeval")
-    page.locator("#jb-card-summeval .jb-pick a").click()
+    page.locator("#jb-card-summeval .jb-pick-name a").click()
     page.locator("#jb-metric").select_option("tau.mean")
     pages.tab(page, "About")
     page.wait_for_url("**tab=about")
@@ -198,7 +198,7 @@ def test_back_on_a_judges_page_leads_to_the_page_that_opened_it(page, site):
     expect(page.locator(".jb-cards")).to_be_visible()
     with delayed_replies(page):
         pages.open_benchmark(page, "llmbar")
-        page.locator("#jb-card-summeval .jb-pick a").press("Enter")
+        page.locator("#jb-card-summeval .jb-pick-name a").press("Enter")
     page.get_by_role("link", name="← Back", exact=True).click()
     expect(page.locator(".jb-cards")).to_be_visible()
 

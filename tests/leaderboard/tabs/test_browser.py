@@ -117,7 +117,7 @@ def test_the_overview_leads_to_a_judge_on_a_phone_and_says_when_it_is_offline(pa
     page.goto(f"{offline_site.url}/?benchmark=judgebench")
     page.get_by_role("link", name="Overview").click()
     page.get_by_role("link", name="Translation").click()
-    expect(page.locator("#jb-card-wmt22-en-de .jb-pick a")).to_be_in_viewport()
+    expect(page.locator("#jb-card-wmt22-en-de .jb-pick-name a")).to_be_in_viewport()
     pages.fits(page)
     page.go_back()
     page.get_by_role("link", name="Spanish", exact=True).click()
@@ -208,7 +208,7 @@ def test_agents_and_rag_each_reach_a_current_judge_within_two_clicks(page, offli
                 wait_until_shown(page)
             else:
                 page.get_by_role("link", name=task, exact=True).click()
-            judge = page.locator(".jb-pick a").first
+            judge = page.locator(".jb-pick-name a").first
             expect(judge).to_be_in_viewport()
             name = judge.inner_text()
             judge.click()

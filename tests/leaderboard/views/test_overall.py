@@ -234,7 +234,7 @@ def test_downloads_keep_the_columns_and_links_keep_the_metric(api):
     assert table.tau[0] == pytest.approx(judges_of(api, chosen)[0]["tau"]["value"])
     article = page_of(api, f"{chosen}&judge={table.id.iloc[-1]}").partition("<article")[2]
     links = re.findall(r'href="(\?[^"]+)', article)
-    assert len(links) == 3
+    assert len(links) == 4
     assert all("metric=tau.median" in link for link in links)
 
 
