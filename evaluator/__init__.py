@@ -9,12 +9,15 @@ from evaluator.judge import Comparison, Judge, Verdict
 from evaluator.judges.failures import RunStoppedError
 from evaluator.report import Report
 from evaluator.runs import RunResult
+from evaluator.selection import api as selecting
+from evaluator.selection.result import Selection
 from evaluator.suite_report import SuiteReport
 
 create_benchmark = api.for_library(api.create_benchmark)
 evaluate = api.for_library(api.evaluate)
 rank_systems = api.for_library(api.rank_systems)
 run = api.for_library(runs.run)
+select = api.for_library(selecting.select)
 
 __all__ = [
     "Comparison",
@@ -23,10 +26,12 @@ __all__ = [
     "Report",
     "RunResult",
     "RunStoppedError",
+    "Selection",
     "SuiteReport",
     "Verdict",
     "create_benchmark",
     "evaluate",
     "rank_systems",
     "run",
+    "select",
 ]

@@ -35,6 +35,7 @@ FAULTS = {
     Failure.FATAL: "The endpoint refused the key or the settings.",
     Failure.REJECTED: "The endpoint rejected the requests.",
 }
+KEY_REFUSED = "The endpoint refused the key."
 CALLS_FAILED = "The endpoint's calls failed."
 BUDGET_SPENT = "Its budget is spent."
 NEEDS_BUDGET = "Its forecast is over the default limit."
@@ -45,6 +46,8 @@ STOPPED = "The run was stopped."
 TRIAL_RATE_LIMITED = "The endpoint limited the rate for the whole trial."
 TRIAL_TOO_SLOW = "The endpoint gave no reply in time for the trial."
 NO_VERDICTS = "No verdicts could be read from the replies."
+# No other model or prompt would fare better after these.
+SHARED_FAULTS = (KEY_REFUSED, FAULTS[Failure.QUOTA], BUDGET_SPENT, NEEDS_BUDGET, NEEDS_PRICE, STOPPED)
 
 
 class CallError(Exception):
@@ -56,10 +59,11 @@ class CallError(Exception):
         detail: str = "",
         *,
         may_be_billed: bool = False,
+        fault: str | None = None,
     ) -> None:
         super().__init__(message)
         self.failure, self.wait, self.detail = failure, wait, detail
-        self.fault = FAULTS.get(failure, CALLS_FAILED)
+        self.fault = fault or FAULTS.get(failure, CALLS_FAILED)
         self.paid = (0, 0)  # the prompt and completion tokens that the failed call is billed for
         self.billing = Billing()
         self.may_be_billed = may_be_billed  # for an amount that the server never told

@@ -74,8 +74,8 @@ class Trial:
         )
 
     def __str__(self) -> str:
-        which = ", with one reply from each benchmark" if self.hidden_samples else ""
-        lines = [f"Trial of {len(self.samples) + self.hidden_samples} calls{which}:"]
+        which = ", with one reply from each benchmark:" if self.hidden_samples else ":"
+        lines = [f"Trial of {len(self.samples) + self.hidden_samples} calls{which if self.samples else '.'}"]
         lines += [f"  {read}  <-  {excerpt(raw)}" for raw, read in self.samples]
         cost = "" if self.cost is None else f", costing about {dollars(self.cost)}"
         tokens = f"{self.tokens:,} tokens and " if self.tokens else ""

@@ -11,12 +11,15 @@ import numpy as np
 import pandas as pd
 
 from evaluator.benchmarks import folder as folders
+from evaluator.benchmarks.reviewer_notes import write_notes
+from evaluator.benchmarks.split import write_split
 from evaluator.benchmarks.texts import KNOWN_FIELDS, is_response
 from evaluator.core.errors import InputError, validated
 from evaluator.core.names import MAX_NAME_LENGTH, clean, counted, fold, quoted
 from evaluator.core.options import option
 from evaluator.pairs.data import COLUMNS_FILE, PAIRS_FILE, Pair
 from evaluator.pairs.preferences import Comparison, Preferences
+from evaluator.reading.owners import holds_notes
 from evaluator.stats.agreement import krippendorff_alpha
 
 QUESTION = "Which judge prefers the responses that people prefer?"
@@ -60,18 +63,30 @@ def create_pairs(
     )
     with folders.new_folder(folder, manifest) as draft:
         (draft / PAIRS_FILE).write_text("".join(f"{pair.to_json()}\n" for pair in pairs), encoding="utf-8")
-        if merged[0].columns:
-            rows = [_columns(each) for each, reason in zip(merged, reasons, strict=True) if not reason]
-            pd.DataFrame(rows, index=[pair.pair_id for pair in pairs]).to_parquet(draft / COLUMNS_FILE)
+        kept = (each for each, reason in zip(merged, reasons, strict=True) if not reason)
+        notes += _write_beside_pairs(draft, {pair.pair_id: each for pair, each in zip(pairs, kept, strict=True)})
     notes.append(f"{name} has {counted(len(pairs), 'pair')}. Its gold is {manifest.gold}.")
     if (groups := len({pair.group for pair in pairs})) > 1:
         notes.append(f"Its pairs are in {counted(groups, 'group')}, which intervals redraw whole.")
     return notes
 
 
+def _write_beside_pairs(folder: Path, by_id: dict[str, Comparison]) -> list[str]:
+    """Writes what no judge is shown, and returns notes on it."""
+    columns = pd.DataFrame(list(map(_columns, by_id.values())), index=list(by_id))
+    if len(columns.columns):
+        columns.to_parquet(folder / COLUMNS_FILE)
+    if len({fold(each.group) for each in by_id.values()}) > 1:
+        write_split(folder, {item: each.group for item, each in by_id.items() if each.group})
+    cells = ((item, header, texts) for item, each in by_id.items() for header, texts in each.columns.items())
+    notes = ((item, "", text) for item, header, texts in cells if holds_notes(header) for text in texts)
+    return write_notes(folder, notes)
+
+
 def _columns(each: Comparison) -> dict[str, str]:
     """Where the rows of one pair differ, as in their rater, the pair has all their values."""
-    return {header: ", ".join(sorted(set(filter(str.strip, texts)))) for header, texts in each.columns.items()}
+    columns = {header: texts for header, texts in each.columns.items() if not holds_notes(header)}
+    return {header: ", ".join(sorted(set(filter(str.strip, texts)))) for header, texts in columns.items()}
 
 
 def _why_left_out(each: Comparison) -> str | None:

@@ -33,13 +33,13 @@ def wrong_pairs(benchmark: PairsData, scores: Scores) -> WrongPairs:
     return WrongPairs(
         len(wrong),
         [
-            WrongPair(benchmark.items[at], benchmark.pairs[at], _verdict(scores, at), _reasons(scores, at))
+            WrongPair(benchmark.items[at], benchmark.pairs[at], verdict_in_words(scores, at), _reasons(scores, at))
             for at in worst
         ],
     )
 
 
-def _verdict(scores: Scores, at: int) -> str:
+def verdict_in_words(scores: Scores, at: int) -> str:
     first, second, score_a, score_b = scores.values[at].tolist()
     if not np.isnan(score_a + score_b):
         return f"The judge gave A {score_a:.3g} and B {score_b:.3g}."

@@ -18,8 +18,9 @@ from evaluator.reading.chats.transcripts import split, transcript, uses_tools, w
 from evaluator.reading.columns import Fields, Vocabulary, is_index
 from evaluator.reading.files import TableSource, read_parts, read_table
 from evaluator.reading.literals import list_in
+from evaluator.reading.owners import holds_notes
 from evaluator.reading.scores.cells import of_one_criterion
-from evaluator.reading.scores.own_tables import passages_in
+from evaluator.reading.scores.own_tables import notes_as_lines, passages_in
 from evaluator.reading.table import NESTED, Findings, Table, cell_text
 from evaluator.reading.values import is_blank, preference
 
@@ -121,6 +122,8 @@ def read_preferences(
     cells = {name: _cells(table, header) for name, header in headers.items()}
     used = {*sides[:2], *winners, *(headers[name] for name in ("instruction", "id", *KNOWN_FIELDS))}
     others = {header: _cells(table, header) for header in table.headers if header not in used and not is_index(header)}
+    for name in filter(holds_notes, others):
+        others[name] = [text if (lines := notes_as_lines(text)) is None else lines for text in others[name]]
     others = {header: texts for header, texts in others.items() if not any(text.startswith(NESTED) for text in texts)}
     comparisons, faults = [], {}
     for row, responses in enumerate(zip(_cells(table, sides.first), _cells(table, sides.second), strict=True)):

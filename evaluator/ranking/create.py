@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from evaluator.benchmarks import folder as folders
+from evaluator.benchmarks.reviewer_notes import Note, write_notes
+from evaluator.benchmarks.split import SPLIT_FILE, write_split
 from evaluator.benchmarks.texts import KNOWN_FIELDS, Texts
 from evaluator.core.errors import InputError
 from evaluator.core.names import MAX_NAME_LENGTH, NameIndex, clean, counted, fold, listed, opaque_id, quoted
@@ -18,7 +20,14 @@ from evaluator.ranking.benchmark import RankingBenchmark
 from evaluator.ranking.data import HUMAN_SCORES
 from evaluator.ranking.gold import Gold
 from evaluator.ranking.gold_files import about_labels, read_gold
-from evaluator.ranking.item_files import naming, possible_systems, read_groups, read_item_files, read_items
+from evaluator.ranking.item_files import (
+    naming,
+    possible_systems,
+    read_groups,
+    read_item_files,
+    read_items,
+    read_reviewer_notes,
+)
 from evaluator.ranking.leaks import repeating_gold, without_fields
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.files import TableSource
@@ -79,6 +88,7 @@ def create(
     else:
         known = parent.systems
     gold_groups: dict[str, str] = {}
+    reviewer_notes: list[Note] = []
     with naming([gold_source], "gold"):
         gold = read_gold(
             gold_source,
@@ -88,6 +98,7 @@ def create(
             hard_english=hard_english,
             headers=headers,
             groups=gold_groups,
+            reviewer_notes=reviewer_notes,
             encoding=encoding,
             known=known,
             criterion=about.criterion,
@@ -96,15 +107,17 @@ def create(
         rated = NameIndex(gold.systems, gold.aliases)
         with naming(sources, role):
             instructions, system_names, texts = read_items(fields, settings, notes, rated, with_texts=with_texts)
-            named_groups = read_groups(fields, settings, rated, with_texts=with_texts)
+            named_groups = read_groups(fields, settings, rated, with_texts=with_texts) or gold_groups
+            if with_texts and responses is not gold_source:
+                reviewer_notes += read_reviewer_notes(fields, settings, rated)
         texts = texts and without_fields(texts, repeating_gold(texts, gold), notes)
         notes += fields.table.findings.notes
-        groups = _group_numbers(instructions, named_groups or gold_groups)
+        groups = _group_numbers(instructions, named_groups)
         systems = NameIndex(system_names)
         headers += fields.table.headers
         ids_are_texts = fields.could_be("instruction", fields.header("instruction_id") or "")
     else:
-        instructions, systems, texts = parent.stored_ids, parent.systems, None
+        instructions, systems, texts, named_groups = parent.stored_ids, parent.systems, None, gold_groups
         groups = _group_numbers(instructions, gold_groups) if gold_groups else parent.groups
         ids_are_texts = set(parent.items).isdisjoint(instructions)
     vocabulary.check_choices(list(dict.fromkeys(headers)))
@@ -138,10 +151,14 @@ def create(
             human_scores.to_parquet(draft / HUMAN_SCORES, index=False)
         columns = {"instruction_id": instructions} | ({} if groups is None else {"group": groups.tolist()})
         pd.DataFrame(columns).to_csv(draft / "instructions.csv", index=False)
+        write_split(draft, named_groups)
+        notes += write_notes(draft, _renamed(reviewer_notes, instructions, gold))
         if texts:
             _write_texts(texts.of_systems(gold.systems), draft, notes)
         if parent:
             inherited = ["features.parquet", "texts.parquet", TEMPLATE_FIELDS]
+            if not named_groups:
+                inherited.append(SPLIT_FILE)
             if name == parent.name:
                 inherited.append("reported.csv")
             for file in inherited:
@@ -166,6 +183,19 @@ def _group_numbers(instructions: list[str], groups: dict[str, str]) -> Ints | No
     numbers: dict[str | int, int] = {}
     found = [numbers.setdefault(named.get(fold(item), at), len(numbers)) for at, item in enumerate(instructions)]
     return np.array(found) if len(numbers) < len(instructions) else None
+
+
+def _renamed(notes: list[Note], instructions: list[str], gold: Gold) -> list[Note]:
+    """Under the benchmark's own ids and systems, which a separate gold may spell otherwise."""
+    if not notes:
+        return []
+    items, systems = _index(instructions), NameIndex(gold.systems, gold.aliases)
+    found = ((find_id(items, item), systems.find_loosely(system), text) for item, system, text in notes if text)
+    return [(instructions[row], gold.systems[column], text) for row, column, text in found if min(row, column) >= 0]
+
+
+def _index(instructions: list[str]) -> NameIndex:
+    return NameIndex(instructions, {item: [opaque_id(item)] for item in instructions})
 
 
 def _write_texts(texts: Texts, folder: Path, notes: list[str]) -> None:
@@ -205,7 +235,7 @@ def _human_scores(gold: Gold, instructions: list[str], notes: list[str]) -> pd.D
     """People's scores of the benchmark's own responses, one a row."""
     if gold.response_scores is None:
         return None
-    index = NameIndex(instructions, {item: [opaque_id(item)] for item in instructions})
+    index = _index(instructions)
     positions = np.array([find_id(index, name) for name in gold.response_scores.index])
     if unknown := int((positions < 0).sum()):
         notes.append(

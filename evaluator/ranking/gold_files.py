@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evaluator.benchmarks.reviewer_notes import Note, notes_in
 from evaluator.core.errors import InputError
 from evaluator.core.names import NameIndex, fold, letters_and_digits, quoted
 from evaluator.core.options import option
@@ -69,11 +70,12 @@ def read_gold(
     hard_english: bool = False,
     headers: list[str] | None = None,
     groups: dict[str, str] | None = None,
+    reviewer_notes: list[Note] | None = None,
     encoding: str | None = None,
     known: NameIndex | None = None,
     criterion: str | None = None,
 ) -> Gold:
-    """Adds to `notes` what it left out, to `headers` the columns that it saw, and to `groups` each instruction's.
+    """Adds to `notes` what it left out, and to `headers`, `groups` and `reviewer_notes` those that it saw.
 
     A wide gold's headers must name some of the `known` systems. If only one is known, the gold need not name it.
     """
@@ -112,8 +114,11 @@ def read_gold(
     if fields.has("system") and letters_and_digits(fields.header("instruction_id") or "") in ("id", "input", "prompt"):
         # With one row for each system, such a column numbers or describes the systems.
         per_response = len(fields["system"].texts) < len(fields.table)
-    groups = {} if groups is None else groups
-    gold = _per_response(fields, limits, notes, known, groups) if per_response else _per_system(fields, limits, notes)
+    if per_response:
+        found = ({} if groups is None else groups, [] if reviewer_notes is None else reviewer_notes)
+        gold = _per_response(fields, limits, notes, known, *found)
+    else:
+        gold = _per_system(fields, limits, notes)
     notes += fields.table.findings.notes
     return gold
 
@@ -188,7 +193,12 @@ def _per_system(fields: Fields, limits: EvaluatorSettings, notes: list[str]) -> 
 
 
 def _per_response(
-    fields: Fields, limits: EvaluatorSettings, notes: list[str], known: NameIndex | None, groups: dict[str, str]
+    fields: Fields,
+    limits: EvaluatorSettings,
+    notes: list[str],
+    known: NameIndex | None,
+    groups: dict[str, str],
+    reviewer_notes: list[Note],
 ) -> Gold:
     table = fields.table
     fields.header("score")  # a question about the columns needs no list of the forms
@@ -221,6 +231,7 @@ def _per_response(
     labels = pd.DataFrame({"response": at, "instruction": asked, "system": rated, "score": scores[scored]})
     wins = pair_wins(values)
     gold = Gold("scores", tuple(systems.names), means, low, high, wins, response_scores=by_response, labels=labels)
+    reviewer_notes += notes_in(fields, cells, items, systems)
     if (header := fields.header("score")) and header != ALL_RATERS:
         notes.append(f"Took people's labels from the column {quoted(header)}.")
     if not fields.has("response"):

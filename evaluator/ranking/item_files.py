@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from evaluator.benchmarks.reviewer_notes import Note, note_headers, notes_in
 from evaluator.benchmarks.texts import COLUMNS, KNOWN_FIELDS, SIDES, Texts, field_name, is_response
 from evaluator.core.errors import InputError
 from evaluator.core.names import NameIndex, clean, fold, quoted
@@ -176,6 +177,9 @@ def read_items(
         notes += [] if _has_labels(fields) else repeats  # each rater of a response has a row
         # A submitter's template must not be able to show a judge the gold.
         headers = further_headers(fields, without=() if rated is None else LABEL_FIELDS)
+        if rated is not None:
+            remarks = note_headers(fields)
+            headers = {name: header for name, header in headers.items() if header not in remarks}
         positions = {cell(at): at for at in kept.tolist()}
         if rated is not None and not fields.has("system"):
             # In a wide table, a reference that people rated is a system like any other.
@@ -205,6 +209,13 @@ def read_groups(fields: Fields, limits: EvaluatorSettings, rated: NameIndex, *, 
     cells = long_cells(fields, "response" if with_texts else "score", limits, rated)
     items = Labels.of(fields.table, cells.instructions, "instruction id")
     return {items.names[at]: name for at, name in group_names(fields, items).items()}
+
+
+def read_reviewer_notes(fields: Fields, limits: EvaluatorSettings, rated: NameIndex) -> list[Note]:
+    if not note_headers(fields):
+        return []
+    cells = long_cells(fields, "response", limits, rated)
+    return notes_in(fields, cells, *cell_labels(fields.table, cells, limits, "The file"))
 
 
 def _has_labels(fields: Fields) -> bool:

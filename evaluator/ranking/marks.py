@@ -7,13 +7,19 @@ from evaluator.core.scores import Scores
 from evaluator.ranking.agreement import verdicts_of
 from evaluator.ranking.data import RankingData
 from evaluator.stats.agreement import centred_ranks
+from evaluator.stats.arrays import Floats
 
 
 def marks_of(benchmark: RankingData, scores: Scores) -> Marks | None:
+    human = benchmark.human_scores
+    return None if human is None else marks_against(human, scores, pass_fail=benchmark.manifest.pass_fail)
+
+
+def marks_against(human: Floats, scores: Scores, *, pass_fail: bool) -> Marks | None:
     """None unless its scores take two values. Graded labels count as a pass in their upper half."""
-    if (human := benchmark.human_scores) is None or (verdicts := verdicts_of(scores)) is None:
+    if (verdicts := verdicts_of(scores)) is None:
         return None
-    side = np.round(human - 0.5, 9) if benchmark.manifest.pass_fail else centred_ranks(human, human)[1]
+    side = np.round(human - 0.5, 9) if pass_fail else centred_ranks(human, human)[1]
     passed, failed = verdicts == 1, verdicts == 0
     return Marks.of(
         {

@@ -47,7 +47,7 @@ def worst_mistakes(benchmark: RankingData, scores: Scores) -> list[Mistake] | No
     human = benchmark.human_scores
     if human is None or (benchmark.ranks_systems and not benchmark.manifest.pass_fail):
         return None
-    errors = _errors(benchmark, scores, human, ~np.isnan(scores.values + human))
+    errors = response_errors(benchmark, scores, human, ~np.isnan(scores.values + human))
     judge_ranks, human_ranks = centred_ranks(scores.values, human)
     gaps, too_high = np.abs(judge_ranks - human_ranks), judge_ranks > human_ranks
     if benchmark.manifest.pass_fail:
@@ -74,7 +74,7 @@ def revision(benchmark: RankingData, scores: Scores, earlier: Scores) -> Revisio
     if (human := benchmark.human_scores) is None:
         return None
     shared = ~np.isnan(scores.values + earlier.values + human)
-    gains = _errors(benchmark, earlier, human, shared) - _errors(benchmark, scores, human, shared)
+    gains = response_errors(benchmark, earlier, human, shared) - response_errors(benchmark, scores, human, shared)
 
     def changed(by: Floats) -> list[ChangedResponse]:
         return [
@@ -122,7 +122,7 @@ def verdicts_at_cut(values: Floats, labels: Floats) -> Floats:
     return np.where(both, ranks + both.sum() / 2 > (labels[both] == 0).sum(), np.nan)
 
 
-def _errors(benchmark: RankingData, scores: Scores, human: Floats, among: Bools) -> Floats:
+def response_errors(benchmark: RankingData, scores: Scores, human: Floats, among: Bools) -> Floats:
     """How wrong the judge is on each response, from 0 to 1. Others than those `among` get NaN."""
     labels = np.where(among, majority(human) if benchmark.manifest.pass_fail else human, np.nan)
     if not benchmark.manifest.pass_fail:

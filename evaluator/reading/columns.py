@@ -9,7 +9,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.names import clean, fold, letters_and_digits, listed, quoted
 from evaluator.core.options import column_choices, option
 from evaluator.reading import owners
-from evaluator.reading.owners import Owner, is_from_people, mentions, owner_of
+from evaluator.reading.owners import Owner, holds_notes, is_from_people, mentions, owner_of
 from evaluator.reading.table import Column, Table
 from evaluator.reading.values import holds_scores
 from evaluator.stats.arrays import Ints
@@ -102,6 +102,8 @@ class Vocabulary:
         return other
 
     def keeps_lists(self, header: str) -> bool:
+        if self.list_fields and holds_notes(header):  # one for each rater
+            return True
         header = header.removesuffix(f".{STATUS}")
         return any(self.names(field, [header]) for field in self.list_fields)
 

@@ -13,6 +13,9 @@ JUDGE_WORDS = "judge|judge?ment|llm|ai|auto|model|machine|pred|predicted|predict
 MODEL_NAMES = "gpt|claude|gemini|llama|qwen|mistral|deepseek|sonnet|opus|haiku|prometheus"
 MEASUREMENTS = "id|index|tokens?|latency|cost|time|timestamp|ms|seconds|duration|length|seed|temperature|turn|trial"
 RATER_HEADER = re.compile(r"(human[ _-]?)?(label|rater|annotator)[ _-]?\d{1,2}", re.IGNORECASE)
+_WHOSE = f"(?:(?:{PEOPLE_WORDS}|label|labell?er|review|annotation|rating)s?)"
+_REMARK = "(?:note|comment|remark|critique|reason|reasoning|rationale|explanation|justification)s?"
+_NOTES_HEADER = re.compile(f"{_WHOSE}?{_REMARK}|{_WHOSE}feedback")
 TEXTS_EXAMINED = 200
 
 
@@ -46,6 +49,11 @@ def is_from_people(header: str) -> bool:
     about_labels = f"{SCORE_WORDS}|note|comment|critique|feedback|reason|rationale|explanation"
     is_stated = owner_of(header) is Owner.PEOPLE or RATER_HEADER.fullmatch(header) is not None
     return is_stated or (mentions(header, PEOPLE_WORDS) and mentions(header, about_labels))
+
+
+def holds_notes(header: str) -> bool:
+    """Whether a column beside people's labels is for their remarks."""
+    return _NOTES_HEADER.fullmatch("".join(words_of(header))) is not None
 
 
 def first_filled(column: Column) -> list[str]:

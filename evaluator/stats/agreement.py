@@ -66,6 +66,12 @@ def correlations(vector: Floats, rows: Floats) -> Floats:
 
 def pair_accuracies(judge: Floats, human: Floats, weights: Ints) -> Floats:
     """Of the pairs of responses to one instruction that people tell apart, the share that the judge orders alike."""
+    points, pairs = weighted_sums(pair_totals(judge, human), weights).T
+    return ratio(points, pairs)
+
+
+def pair_totals(judge: Floats, human: Floats) -> Floats:
+    """For each instruction: the judge's points, and the pairs that it scored and people tell apart."""
     human = np.where(np.isnan(judge), np.nan, human)
     totals = np.empty((len(judge), 2))
     for rows in blocks(len(judge), 8 * judge.shape[1] ** 2):
@@ -74,8 +80,7 @@ def pair_accuracies(judge: Floats, human: Floats, weights: Ints) -> Floats:
         right = (preferred & (judged > 0)).sum(axis=(1, 2))
         tied = (preferred & (judged == 0)).sum(axis=(1, 2))
         totals[rows] = np.column_stack([right + tied / 2, preferred.sum(axis=(1, 2))])
-    points, pairs = weighted_sums(totals, weights).T
-    return ratio(points, pairs)
+    return totals
 
 
 def spearmans(judge: Floats, human: Floats, weights: Ints) -> Floats:

@@ -13,6 +13,7 @@ from evaluator.core.files import DISK_FULL, FREE_SOME_SPACE, is_disk_full
 from leaderboard.cli import benchmarks, deploying, evaluating, operating, ranking, remote
 from leaderboard.cli.parsing import Command, Group, with_option_groups
 from leaderboard.cli.running import run
+from leaderboard.cli.selecting import select
 from leaderboard.cli.terminal import EscapingStream, warn
 from submissions.state.errors import UnavailableError
 
@@ -24,7 +25,7 @@ app = typer.Typer(
 )
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "To use a judge": (run, ranking.rank),
-    "To measure a judge": (evaluating.evaluate, evaluating.panel),
+    "To measure a judge": (select, evaluating.evaluate, evaluating.panel),
     "To put a judge on a board": (remote.submit, remote.manage),
     "To run a board": (
         operating.serve,

@@ -43,21 +43,28 @@ class Flags:
     model: type[BaseModel]
     panel: str | None = None
     opposites: Mapping[str, str] = field(default_factory=dict)
+    without: tuple[str, ...] = ()
+    changes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by option, as for `flag_for`
+
+    @property
+    def _names(self) -> list[str]:
+        return [name for name in options_of(self.model) if name not in self.without]
 
     def parameters(self) -> list[Parameter]:
         return [
             Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=self._annotation(name))
-            for name in options_of(self.model)
+            for name in self._names
         ]
 
     def _annotation(self, name: str) -> Any:
         declared: Any = self.model.model_fields[name].annotation
         # Numbers stay text, since the model reads such spellings as 2M.
         kind = declared if declared in (bool, bool | None) or get_origin(declared) in (list, Literal) else str
-        return Annotated[kind | None, flag_for(self.model, name, self.opposites.get(name, ""), panel=self.panel)]
+        opposite, changes = self.opposites.get(name, ""), self.changes.get(name, {})
+        return Annotated[kind | None, flag_for(self.model, name, opposite, panel=self.panel, **changes)]
 
     def given(self, values: Mapping[str, Any]) -> Given:
-        given = {name: values[name] for name in options_of(self.model) if values[name] is not None}
+        given = {name: values[name] for name in self._names if values[name] is not None}
         for name, value in given.items():
             # An unset shell variable must not lift a limit.
             if value == "" and self.model.model_fields[name].annotation != str | None:
@@ -129,6 +136,7 @@ class Command(TyperCommand):
         return _with_metavars(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = self._spread(args)
         try:
             self._refuse_repeats(ctx, args)
             return super().parse_args(ctx, args)
@@ -136,6 +144,19 @@ class Command(TyperCommand):
             if hasattr(error, "message"):  # a usage error, which quotes the arguments
                 error.message = escaped(error.message)
             raise
+
+    def _spread(self, args: list[str]) -> list[str]:
+        """Turns `--model A B` into `--model A --model B`, for each option whose metavar ends in dots."""
+        lists = {name for each in self.params if (each.metavar or "").endswith("...") for name in each.opts}
+        spread: list[str] = []
+        current = ""
+        for word in args:
+            if word.startswith("-"):
+                current = word.partition("=")[0]
+            elif current in lists and spread[-1] != current:
+                spread.append(current)
+            spread.append(word)
+        return spread
 
     def _refuse_repeats(self, ctx: Any, args: list[str]) -> None:
         """The parser would keep the last value of an option, and drop the others without a word."""

@@ -11,9 +11,11 @@ from evaluator.benchmarks.benchmark import Benchmark
 from evaluator.core.results import Result
 from evaluator.pairs.mistakes import WrongPairs
 from evaluator.report import Against, Reasons, changes_by_judge
+from evaluator.selection.result import Selection
 from leaderboard.views.compare import ModelScoreFile, cross_track_of
 from leaderboard.views.page import Catalog, Page
 from leaderboard.views.render import MODULES, STATIC, render
+from leaderboard.views.selection import SelectionView
 from leaderboard.views.view import View
 from submissions.dataset.entries import Entry
 from submissions.dataset.layout import rank
@@ -43,6 +45,10 @@ def html_report(
         changes_by_judge=changes_by_judge(benchmark, against.changes) if against else {},
         revisions=against.revisions if against else [],
     )
+
+
+def selection_report(selection: Selection) -> str:
+    return offline_page("selection.html", view=SelectionView(selection))
 
 
 def offline_page(template: str, **values: object) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from evaluator.core.names import clean
 from evaluator.core.options import option
 from evaluator.core.retry_after import retry_after
-from evaluator.judges.failures import CallError, Failure
+from evaluator.judges.failures import KEY_REFUSED, CallError, Failure
 
 MAX_WAIT_SECONDS = 300.0
 GATEWAY_TIMEOUTS = (504, 524)  # the model behind the gateway may have finished the call
@@ -93,7 +93,8 @@ def _classify(status: int, label: str, body: str, headers: Mapping[str, str], cu
         cure = "Texts go only to providers that do not collect them, so choose another model."
         return CallError(Failure.FATAL, f"No provider of this model keeps texts private ({said}). {cure}")
     if reason := _wrong_setting(status, body, said, cure):
-        return CallError(Failure.FATAL, reason)
+        is_the_key = status == 401 or _BAD_KEY.search(body)  # a 403 may be about one model only
+        return CallError(Failure.FATAL, reason, fault=KEY_REFUSED if is_the_key else None)
     cure = cure or "Check the model and settings."
     return CallError(Failure.REJECTED, f"The endpoint rejected the request ({said}). {cure}", detail=body)
 

@@ -13,7 +13,15 @@ from evaluator.benchmarks.benchmark import Call
 from evaluator.core.options import option
 from evaluator.core.scores import Usage
 from evaluator.judges.config import Endpoint
-from evaluator.judges.failures import BUDGET_SPENT, STOPPED, TRIAL_RATE_LIMITED, TRIAL_TOO_SLOW, RunStoppedError
+from evaluator.judges.failures import (
+    BUDGET_SPENT,
+    NO_VERDICTS,
+    SHARED_FAULTS,
+    STOPPED,
+    TRIAL_RATE_LIMITED,
+    TRIAL_TOO_SLOW,
+    RunStoppedError,
+)
 from evaluator.judges.prices import Pricing
 from evaluator.judges.progress import TRIAL_CALLS, Progress, Trial, Watcher
 from evaluator.judges.running.budget import Budget
@@ -64,14 +72,30 @@ class Driver(Generic[AnyRun]):
     """The runs share the first one's budget and concurrency. `spent_elsewhere` counts against that budget too.
 
     Each method raises RunStoppedError if it ends early, with every reply kept.
+
+    Args:
+        budget: An earlier driver's, to go on under it. It must count these runs' files.
+        on_failure: Gets each run that stops for a fault of its own, while the others go on.
+        with_later_calls: Adds to the forecast the calls that will follow these runs.
     """
 
-    def __init__(self, runs: Sequence[AnyRun], watcher: Watcher, *, spent_elsewhere: Sequence[Usage] = ()) -> None:
+    def __init__(
+        self,
+        runs: Sequence[AnyRun],
+        watcher: Watcher,
+        *,
+        spent_elsewhere: Sequence[Usage] = (),
+        budget: Budget | None = None,
+        on_failure: Callable[[AnyRun, RunStoppedError], None] | None = None,
+        with_later_calls: Callable[[Trial], Trial] = lambda forecast: forecast,
+    ) -> None:
         self._runs, self._watcher = runs, watcher
+        self._on_failure, self._with_later_calls = on_failure, with_later_calls
+        self._dropped: set[int] = set()
         for run in runs:
             run.store.ask_failed_again(run.token_limit)
         config, ledgers = runs[0].config, [run.store.ledger for run in runs]
-        self.budget = Budget(config.budget, config.token_budget, ledgers, spent_elsewhere)
+        self.budget = budget or Budget(config.budget, config.token_budget, ledgers, spent_elsewhere)
         self._done = [len(run.calls) - len(run.pending()) for run in runs]
         self._total = sum(len(run.calls) for run in runs)
         self._needs_caller = any(run.needs_caller for run in runs)
@@ -102,15 +126,30 @@ class Driver(Generic[AnyRun]):
                 self.budget.approve_before_next_call(trial, confirm)
 
             watcher = replace(self._watcher, on_trial=on_trial)
-            if len(self._runs) > 1:  # so that a wrong setting costs little, and the forecast covers them all
+            # So that a wrong setting costs little, and the forecast covers them all.
+            if len(self._runs) > 1 or self._on_failure:
                 if trials := [trial for trial in await self._try_all(caller, None) if trial]:
-                    self.budget.approve(Trial.total(trials), confirm)
+                    self.budget.approve(self._with_later_calls(Trial.total(trials)), confirm)
                 watcher = replace(watcher, on_trial=lambda _: None)
             for at, run in enumerate(self._runs):
-                await self._make_calls(at, caller, watcher, trial_only=False)
-                on_finished(run)
+                if at in self._dropped:
+                    continue
+                try:
+                    await self._make_calls(at, caller, watcher, trial_only=False)
+                except RunStoppedError as stop:
+                    self._drop(at, stop)
+                else:
+                    on_finished(run)
 
         run_to_end(work, needs_caller=self._needs_caller)
+
+    def _drop(self, at: int, stop: RunStoppedError) -> None:
+        """Goes on without one run, or raises what stopped it."""
+        if self._on_failure is None or stop.fault in SHARED_FAULTS:
+            raise stop
+        self._dropped.add(at)
+        self._total -= len(self._runs[at].calls) - self._done[at]
+        self._on_failure(self._runs[at], stop)
 
     async def _find_prices(self) -> None:
         """Asks once for each model, unless the user gave its prices or no call is left to make."""
@@ -127,11 +166,20 @@ class Driver(Generic[AnyRun]):
         failures: dict[int, Exception] = {}
         slots = asyncio.Semaphore(max(1, self._runs[0].config.concurrency // TRIAL_CALLS))
 
+        async def try_or_drop(at: int) -> None:
+            try:
+                await self._try(at, caller, trials, seconds)
+            except RunStoppedError as stop:
+                # Five calls are too few to drop a run that gave some scores.
+                if not (self._on_failure and stop.fault == NO_VERDICTS and not stop.failed):
+                    self._drop(at, stop)
+                    trials[at] = None
+
         async def attempt(at: int) -> None:
             async with slots:
                 try:
                     if not failures:
-                        await self._try(at, caller, trials, seconds)
+                        await try_or_drop(at)
                 except Exception as error:  # raised below, once the other trials' paid calls have landed
                     failures[at] = error
 
@@ -142,7 +190,8 @@ class Driver(Generic[AnyRun]):
                 self._watcher.on_trial(failed)
             raise failures[first]
         if made := [trial for trial in trials if trial]:
-            self._watcher.on_trial(replace(Trial.total(made), warnings=self._named_warnings(trials)))
+            forecast = self._with_later_calls(Trial.total(made))
+            self._watcher.on_trial(replace(forecast, warnings=self._named_warnings(trials)))
         return trials
 
     def _named_warnings(self, trials: Sequence[Trial | None]) -> tuple[str, ...]:
@@ -152,7 +201,8 @@ class Driver(Generic[AnyRun]):
             for warning in dict.fromkeys(trial.warnings if trial else ()):
                 names.setdefault(warning, []).append(run.name)
         return tuple(
-            warning if len(on) == len(self._runs) else f"On {', '.join(on)}: {warning}" for warning, on in names.items()
+            warning if len(on) == len(self._runs) - len(self._dropped) else f"On {', '.join(on)}: {warning}"
+            for warning, on in names.items()
         )
 
     async def _try(self, at: int, caller: Executor, trials: list[Trial | None], seconds: float | None) -> None:
@@ -203,6 +253,6 @@ class Driver(Generic[AnyRun]):
                 runner = Runner(ask, run.store, run.config, own, self.budget, run.max_lost_share, run.check_model)
                 await runner.run(run.calls, trial_only=trial_only)
         except RunStoppedError as stop:
-            if not is_one_of_many:
+            if not is_one_of_many or self._on_failure:
                 raise
             raise RunStoppedError(str(stop), failed=stop.failed, fault=stop.fault, on=run.name) from None

@@ -12,6 +12,7 @@ from evaluator.reading.chats.tables import with_chats_as_text
 from evaluator.reading.columns import CHAT_FIELDS, Fields, Vocabulary
 from evaluator.reading.files import TableSource, read_table
 from evaluator.reading.literals import exact_json, list_in
+from evaluator.reading.owners import holds_notes
 from evaluator.reading.scores.raters import with_a_label_a_row
 from evaluator.reading.scores.trials import with_trials_apart
 from evaluator.reading.table import NESTED, Column, Table
@@ -19,6 +20,12 @@ from evaluator.reading.table import NESTED, Column, Table
 PASSAGE_KEYS = ("text", "content", "page_content", "passage")
 ONLY_SYSTEM = "system"  # the name of a table's only system, unless its owner gives one
 LIST_FIELDS = (*CHAT_FIELDS, "system", "system_prompt", "context", "reference", "score")
+
+
+def notes_as_lines(cell: str) -> str | None:
+    """For a list of several raters' notes."""
+    notes = list_in(cell)
+    return None if notes is None else "\n".join(each for each in notes if isinstance(each, str) and each.strip())
 
 
 def passages_in(cell: str) -> str | None:
@@ -47,6 +54,8 @@ def read_own_table(
     table = read_table(source, limits, vocabulary, encoding)
     for step in (with_chats_as_text, _with_lists_as_text, with_trials_apart, with_a_label_a_row):
         table = step(Fields(table, vocabulary))
+    for header in filter(holds_notes, table.headers):
+        table = _converted(table, header, notes_as_lines)
     for header in filter(vocabulary.keeps_lists, table.headers):
         table = _converted(table, header, lambda cell: NESTED if cell.startswith(NESTED) else None)
     return Fields(table, vocabulary)
