@@ -77,7 +77,7 @@ class Use:
     def text(self) -> str | None:
         if self.file is None:
             return None
-        comments = (f"# {line}\n" for warning in self.warnings for line in textwrap.wrap(warning, 100))
+        comments = (f"# {line}\n" for warning in self.warnings for line in textwrap.wrap(warning, 64))
         return "".join(comments) + self.file.to_yaml()
 
     @property
@@ -134,7 +134,7 @@ class Use:
         else:
             judge = ["--function", FUNCTION]
         server = ["--base-url", BASE_URL] if self.needs_server else []
-        lines = [["judgeboard", "run", *judge], [*server, *texts, "--out", "scores.csv"]]
+        lines = [["judgeboard", "run", *judge], server, [*texts, "--out", "scores.csv"]]
         if self.lacks_criterion:
             lines.append(["--criterion", OWN_CRITERION])
-        return " \\\n  ".join(map(shlex.join, lines))
+        return " \\\n  ".join(shlex.join(words) for words in lines if words)

@@ -65,7 +65,7 @@ def test_a_papers_row_links_to_its_authors_and_marks_our_file(papers):
         assert all(re.match(r"https://github.com/[\w.-]+/[\w-]+/blob/[0-9a-f]{40}/", url) for url in use.authors.links)
         if use.file:
             assert re.match("# This is not the (prompt|setup) that was measured", use.text)
-            assert "# The model is named as its authors name it. Replace that" in use.text
+            assert "# The model is named as its authors name it. Replace" in use.text
             assert "http" not in use.text
             assert JudgeFile.parse(use.text) == use.file
             assert use.file.realization in use.benchmark.realizations
