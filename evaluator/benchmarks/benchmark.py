@@ -157,6 +157,12 @@ class Benchmark(ABC):
         return self.source is not None or self.serves_texts
 
     @property
+    def public_criterion(self) -> str | None:
+        """One that came from a column is as private as the texts. One that was typed is also in `rated`."""
+        manifest = self.manifest
+        return manifest.criterion if self.has_public_texts or manifest.criterion == manifest.rated else None
+
+    @property
     def withholds_labels(self) -> bool:
         """Whether a board must keep the labels of single responses to itself."""
         return self.has_own_labels and not (self.builtin or self.manifest.share_texts)

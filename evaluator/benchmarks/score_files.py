@@ -64,7 +64,7 @@ def _check_made_for(benchmark: Benchmark, record: Provenance, notes: list[str]) 
     if record.criterion and criterion and fold(record.criterion) != fold(criterion):
         if not (record.own_criterion and record.benchmark == benchmark.name):
             rates = (
-                quoted(criterion) if benchmark.has_public_texts else "something else"
+                quoted(criterion) if benchmark.public_criterion else "something else"
             )  # a board shows this to anyone
             raise InputError(
                 f"These scores were made for {quoted(record.benchmark)} and rate {quoted(record.criterion)}, but "

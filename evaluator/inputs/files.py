@@ -6,9 +6,9 @@ import shutil
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -27,6 +27,7 @@ from evaluator.reading.tools import with_standard_columns
 # What a run, a spreadsheet or an operating system leaves beside the score files.
 INCIDENTAL = re.compile(r"^(\.(?!\.$)|~\$|__MACOSX$|thumbs\.db$|desktop\.ini$)|\.run\.sqlite|\.earlier-\d+\.", re.I)
 RUN_SUFFIX = ".run.sqlite"
+JUDGE_FILE = re.compile(r"(^|[./])judge\.ya?ml$", re.I)
 TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".gz"}
 
 
@@ -39,6 +40,7 @@ class ScoreFile:
     options: ReadOptions
     limits: EvaluatorSettings
     container: str = ""
+    judge_file: tuple[str, Path] | None = None  # the name and the file of one that lies beside it
 
     @property
     def stem(self) -> str:
@@ -96,7 +98,7 @@ def score_files_in(
     problems: list[str] = []
     faults: list[str] = []  # shown only if no file holds scores
     for name, source in members:
-        if source is None:
+        if source is None or JUDGE_FILE.search(name):
             continue
         file = ScoreFile(name, source, container.options, limits, container.name)
         if file.stem in benchmarks:
@@ -118,12 +120,25 @@ def score_files_in(
     if not (files := fitting or unfitting):
         raise InputError(f"No file in the {'folder' if path.is_dir() else 'zip'} holds scores.", *notes, *faults[:10])
     _check_names(files, benchmarks)
-    used = {file.name for file in files}
-    others = [name for name, _ in members if name not in used]
+    judge_files = {name: source for name, source in members if source and JUDGE_FILE.search(name)}
+    files = [replace(file, judge_file=_judge_file_of(file.name, judge_files)) for file in files]
+    used = {file.name for file in files} | {file.judge_file[0] for file in files if file.judge_file}
+    if unused := [name for name in judge_files if name not in used]:
+        shown = listed(map(quoted, unused), len(unused), most=5)
+        notes.append(f"Left out {shown}: a judge file must be called judge.yaml, or be named after its score file.")
+    others = [name for name, _ in members if name not in used and name not in judge_files]
     shown = listed(map(quoted, others), len(others), most=5)
     if others:
         notes.append(f"Left out what holds no scores of a known benchmark: {shown}.")
     return files, notes
+
+
+def _judge_file_of(scores: str, judge_files: Mapping[str, Path]) -> tuple[str, Path] | None:
+    """For scores.csv, that is scores.judge.yaml, or else the nearest judge.yaml."""
+    path = PurePosixPath(scores)
+    found = {fold(name.rpartition(".")[0]): (name, file) for name, file in judge_files.items()}
+    stems = (f"{path}.judge", path.with_suffix(".judge"), *(folder / "judge" for folder in path.parents))
+    return next(filter(None, (found.get(fold(str(stem))) for stem in stems)), None)
 
 
 def _unfinished_runs(container: Path) -> list[str]:
@@ -190,7 +205,8 @@ def _is_incidental(name: str) -> bool:
 
 def _may_be_data(name: str) -> bool:
     path = PurePosixPath(name)
-    return path.suffix.lower() not in NOT_DATA and path.stem.lower() not in ("readme", "license")
+    is_prose = path.suffix.lower() in NOT_DATA or path.stem.lower() in ("readme", "license")
+    return not is_prose or bool(JUDGE_FILE.search(name))
 
 
 def _folder_members(folder: Path, benchmarks: Collection[str]) -> Iterator[tuple[str, Path | None]]:

@@ -20,6 +20,7 @@ from evaluator.core.realizations import REALIZATIONS, Realization, plain_name
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.inputs.files import ScoreFile, as_one_source, has_scores, is_container, score_files_in, under_name
+from evaluator.inputs.judge_files import with_judge_files
 from evaluator.ranking.benchmark import RankingBenchmark
 from evaluator.reading.columns import Fields
 from evaluator.reading.files import TableSource
@@ -70,7 +71,10 @@ def read_input(
             benchmarks = list(({each.name: each for each in known()} | {each.name: each for each in named}).values())
             files = _with_members(given, benchmarks, Path(scratch), notes)
             groups = _by_benchmark(files, benchmarks, named, notes)
-        judges = _read_each(groups, options, known, Path(scratch))
+        judges = {
+            benchmark: with_judge_files(benchmark, scores, groups[benchmark], options, notes)
+            for benchmark, scores in _read_each(groups, options, known, Path(scratch)).items()
+        }
     labels = {benchmark: files[0].label if len(groups) > 1 else "The file" for benchmark, files in groups.items()}
     return ReadInput(_as_one_judge(judges, labels, options, earlier, has_model_id=has_model_id), notes)
 

@@ -1,4 +1,4 @@
-"""What is sent to a board: only score files, and none of a judge's reasons, which may quote private texts."""
+"""What is sent to a board: only score files and their judge files, and no reasons, which may quote private texts."""
 
 import io
 import tempfile
@@ -15,6 +15,7 @@ from evaluator.core.names import NameIndex, quoted
 from evaluator.core.options import option
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.inputs.files import ScoreFile, is_container, score_files_in, under_name
+from evaluator.judges.judge_file import JudgeFile
 from evaluator.reading.columns import RECORDS, Fields, Vocabulary
 from evaluator.reading.files import read_parts
 from evaluator.reading.scores.cells import names_an_item
@@ -31,12 +32,16 @@ class Package(NamedTuple):
 
 
 def package(
-    path: Path, form: dict[str, Any], served: Callable[[], list[str]], template: Callable[[str], str]
+    path: Path,
+    form: dict[str, Any],
+    served: Callable[[], list[str]],
+    template: Callable[[str], str],
+    judge: Path | None = None,
 ) -> Package:
     """The upload for a file, folder or zip. The board decides which benchmark each file is for.
 
     `served` gives the names of the board's benchmarks, and `template` the CSV template of one. This machine need not
-    have them.
+    have them. `judge` is a judge file to send in place of any that lie in the folder or zip.
     """
     # The board applies its own limits.
     limits = EvaluatorSettings.load().model_copy(update={"max_unpacked_mb": float("inf"), "max_rows": 10**15})
@@ -47,6 +52,7 @@ def package(
         files, notes = [given], list[str]()
         if is_packed := is_container(path):
             files, notes = _score_files(given, served(), template, Path(scratch), is_named="benchmark" in form)
+        judge_files = [("judge.yaml", JudgeFile.load(judge))] if judge else _judge_files(files, notes)
         tables = [_table(file) for file in files]
         if reasons := list(dict.fromkeys(header for table in tables for header in _reasons(table, options))):
             members = [each for pair in zip(files, tables, strict=True) for each in _as_csv_files(*pair, reasons)]
@@ -54,10 +60,11 @@ def package(
             notes.append(f"Left out the text of {shown}: a judge's reasons never go to a board.")
             form = {field: value for field, value in form.items() if field != "encoding"}
             form["column"] = [each for each in form.get("column", []) if each.partition("=")[0].strip() != RECORDS]
-        elif is_packed:
+        elif is_packed or judge:
             members = [(file.name, _bytes(file)) for file in files]
         else:
             return Package(name, path.read_bytes(), form, notes)
+    members += [(member, file.to_yaml().encode()) for member, file in judge_files]  # without the user's comments
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for member, content in members:
@@ -90,6 +97,17 @@ def _score_files(
             f"the benchmark with {option('benchmark')}."
         )
     return files, notes
+
+
+def _judge_files(files: Sequence[ScoreFile], notes: list[str]) -> list[tuple[str, JudgeFile]]:
+    """One that is not valid may hold a key, so it stays here."""
+    valid = []
+    for name, path in dict(file.judge_file for file in files if file.judge_file).items():
+        try:
+            valid.append((name, JudgeFile.load(path, name=quoted(name))))
+        except InputError as error:
+            notes.append(f"Left out {error.problems[0]}")
+    return valid
 
 
 def _bytes(file: ScoreFile) -> bytes:

@@ -71,13 +71,25 @@ class JudgeFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], encoding: str | None = None, notes: list[str] | None = None) -> Self:
-        path = Path(path)
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        encoding: str | None = None,
+        notes: list[str] | None = None,
+        *,
+        name: str = "",
+    ) -> Self:
+        """`name` is what errors call it, in place of its path."""
+        path, name = Path(path), name or str(path)
         if not path.is_file():
             raise InputError(f"There is no judge file at {path}. Check the path.")
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is too large for a judge file. Name the one that ends in judge.yaml.")
-        return cls.parse(read_text(path, encoding, [] if notes is None else notes), str(path))
+            raise InputError(f"{name} is too large for a judge file. Name the one that ends in judge.yaml.")
+        try:
+            text = read_text(path, encoding, [] if notes is None else notes)
+        except InputError as error:
+            raise InputError(*(problem.replace(str(path), name) for problem in error.problems)) from None
+        return cls.parse(text, name)
 
     @classmethod
     def parse(cls, text: str, name: str = "The judge file") -> Self:
@@ -133,6 +145,25 @@ class JudgeFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             return cls.model_validate(values)
         except ValidationError:  # an upload can state anything
             return None
+
+    def judge(self, fields: Collection[str] = ()) -> Judge:
+        """The reverse of `of`: what a row says of this judge, on texts with these further fields."""
+        config = _Serverless.model_validate(self._settings())
+        sent = self.model_dump(include=set(SENT), exclude_none=True)
+        if not self.model_fields_set.isdisjoint(SENT):  # beside other settings, no temperature means that none is sent
+            sent = config.request_settings() | sent or {"max_tokens": config.token_limit}
+        prompt = self.prompt(fields)
+        return Judge(
+            name=self.model,
+            model=self.model,
+            realization=self.realization,
+            prompt=f"{prompting.TRUNCATED}{self.truncate}" if self.truncate else prompt.version if prompt else None,
+            template=config.template,
+            sections=(self.sections or None) if config.template else None,
+            criterion=self.criterion,
+            reward_server=self.reward_server,
+            sent={} if self.realization == "reward" else sent,
+        )
 
     def config(self, *, batched: bool = False, criterion: str | None = None, **overrides: Any) -> JudgeConfig:
         """The judge, ready to run. `overrides` are options of `run`, such as `base_url`, and None is not given."""

@@ -70,6 +70,9 @@ def submit(
     details: DetailOptions,
     reading: Reading,
     benchmark: Annotated[str | None, Option(help="Default: the one that the file fits.")] = None,
+    judge: Annotated[
+        Path | None, Option(metavar="FILE", help="The judge file of scores that `run` did not write. It is published.")
+    ] = None,
     replaces: Annotated[
         str | None, Option(metavar="ID", help="Your earlier submission. Details that you leave out are kept.")
     ] = None,
@@ -80,7 +83,7 @@ def submit(
     send_hub_token: SendHubToken = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Send scores to a board. Published scores stay in its dataset's history, even once withdrawn."""
+    """Send scores to a board, with their prompt. Both stay in its dataset's history, even once withdrawn."""
     if replaces and add_to:
         raise InputError("--replaces and --add-to each name your earlier submission. Give only one of them.")
     replaces = replaces or add_to
@@ -94,6 +97,7 @@ def submit(
         form,
         served=lambda: [each["name"] for each in get("benchmarks")],
         template=lambda name: get(f"benchmarks/{quote(name, safe='')}/template.csv"),
+        judge=judge,
     )
     for note in upload.notes:
         warn(note)

@@ -92,7 +92,8 @@ def propose_file(
         titled = earlier.details if earlier and not _is_named_after_its_judges(earlier) else earlier_details
         details, detail_notes = for_several_judges(names, changes, titled)
     else:
-        details, detail_notes = changes.applied_to(earlier_details, default_name=first.judges[0].model), []
+        stated_name = first.judges[0].model and first.judges[0].name
+        details, detail_notes = changes.applied_to(earlier_details, default_name=stated_name), []
     scores = {name: _renamed(each.scores, details.name) for name, each in kept.items()} | sent
     scores = {name: scores[name] for name in home.benchmarks if name in scores}
     check_own_system([home.benchmarks[name] for name in scores], details)
@@ -115,6 +116,7 @@ def propose_file(
         *detail_notes,
         *archive_notes,
         *_file_notes(home, sent, is_alone=len(parts) == 1),
+        *_prompt_notes(sent),
         *_benchmark_notes(home, benchmark, sent, kept),
         *removal_notes(home, earlier, {name: upload.judges for name, upload in scores.items()}),
         *leaving_notes(home, earlier, draft),
@@ -192,6 +194,13 @@ def _renamed(upload: PackedScores, name: str) -> PackedScores:
 
 def _file_notes(home: Home, sent: Mapping[str, PackedScores], *, is_alone: bool) -> list[str]:
     return [note if is_alone else f"{home.title_of(name)}: {note}" for name in sent for note in sent[name].notes]
+
+
+def _prompt_notes(sent: Mapping[str, PackedScores]) -> list[str]:
+    judges = [judge for upload in sent.values() for judge in upload.judges]
+    if any(judge.template or judge.criterion or judge.sent for judge in judges):
+        return ["The judge's prompt and settings will be public, with its scores."]
+    return []
 
 
 def _benchmark_notes(home: Home, named: str | None, sent: Collection[str], kept: Collection[str]) -> list[str]:

@@ -7,11 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluator.benchmarks.benchmark import Benchmark
+from evaluator.core.names import fold
 from evaluator.core.scores import Judge, Scores
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.inputs.scores import Continued, read_input
 from evaluator.reading.scores.rows import ReadOptions
 from evaluator.sources.catalog import open_benchmark
+
+# In characters. A shorter text may be in a prompt by chance, and a long one is often quoted only in part.
+SHORTEST_QUOTE, QUOTE_START = 20, 80
 
 
 class PackedScores(NamedTuple):
@@ -42,6 +46,10 @@ class UploadReader:
             has_model_id=self.has_model_id,
             earlier=self.earlier,
         )
+        judges = {
+            benchmark: [_without_private_texts(benchmark, each) for each in scores]
+            for benchmark, scores in judges.items()
+        }
         uploads = {
             benchmark.name: PackedScores(
                 [each.judge for each in scores], benchmark.files.pack(scores), _notes(benchmark, scores)
@@ -49,6 +57,19 @@ class UploadReader:
             for benchmark, scores in judges.items()
         }
         return uploads, notes
+
+
+def _without_private_texts(benchmark: Benchmark, scores: Scores) -> Scores:
+    """A prompt may hold examples from the benchmark, and a score file brings it along without being asked to."""
+    judge = scores.judge
+    if not judge.template or benchmark.has_public_texts or not benchmark.has_texts:
+        return scores
+    prompt = fold(" ".join([judge.template, *(judge.sections or {}).values()]))
+    texts = (fold(text) for text in set(benchmark.export().to_numpy().ravel()) if isinstance(text, str))
+    if not any(len(text) >= SHORTEST_QUOTE and text[:QUOTE_START] in prompt for text in texts):
+        return scores
+    note = f"Its prompt is not published, since it quotes a text that {benchmark.title} keeps private."
+    return scores.described(template=None, sections=None, criterion=None, notes=(*judge.notes, note))
 
 
 def _notes(benchmark: Benchmark, judges: Sequence[Scores]) -> list[str]:

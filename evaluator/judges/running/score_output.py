@@ -17,6 +17,7 @@ from evaluator.core.files import write_durably
 from evaluator.core.names import fold
 from evaluator.core.options import option
 from evaluator.core.outputs import Output, digest
+from evaluator.core.provenance import RUN_HEADERS
 from evaluator.judges.running.run_file import RunFile
 
 OUT = option("out")
@@ -106,7 +107,7 @@ class ScoreOutput(Output):
         )
 
     def _scored(self, content: bytes) -> set[tuple[str, ...]]:
-        table = self._table(content).drop(columns=["judge_record", "judge_usage"], errors="ignore")
+        table = self._table(content).drop(columns=[*RUN_HEADERS, "judge_usage"], errors="ignore")
         rows = table[table["score"] != ""] if "score" in table else table
         return {tuple(map(fold, row)) for row in rows.to_numpy().tolist()}
 

@@ -16,7 +16,7 @@ from evaluator.core.scores import Cause, Judge, Reasons, Usage
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.options import ReadingOptions
 from evaluator.reading.columns import Fields, Vocabulary
-from evaluator.reading.scores.provenance import read_provenance
+from evaluator.reading.scores.provenance import how_asked, read_provenance
 from evaluator.reading.table import NESTED, Column, Table
 from evaluator.reading.values import NumberReader, is_blank
 from evaluator.stats.arrays import Bools, Floats, Ints
@@ -43,7 +43,7 @@ class ReadOptions:
     system: str | None = None
     criterion: str | None = None  # chooses among the rows of a criterion column
     reasons: bool = True  # whether a reason column is read, which a board never does
-    usage: bool = True  # whether a run's tokens and cost are read
+    usage: bool = True  # whether a run's prompt, settings, tokens and cost are read
     by_prompt: bool = False  # whether a model's several prompts are several judges, which a board has no names for
 
     @classmethod
@@ -106,6 +106,7 @@ def split_judges(
     if prompts and options.by_prompt:
         owned = [(key, part) for key, rows in owned for part in _by_prompt(fields, prompts, rows, cell, limits)]
     templates = _template_files(fields, [int(rows[0]) for _, rows in owned]) if options.by_prompt else {}
+    provenance = read_provenance(fields) if options.usage else None
     judges = []
     for key, rows in owned:
         model, way = names[key // len(ways)], ways[key % len(ways)]
@@ -115,7 +116,8 @@ def split_judges(
             raise InputError(f"{quoted(longest)} is over {MAX_NAME_LENGTH} characters long. Shorten it.")
         usage = _usage(fields.table, usages, rows) if usages else None
         judge = Judge(name=name, model=model or None, realization=way or None, prompt=prompt or None, usage=usage)
-        judges.append((judge.model_copy(update={"template_file": templates.get(int(rows[0]))}), rows))
+        asked = how_asked(fields, rows, provenance) if provenance else {}
+        judges.append((judge.model_copy(update=asked | {"template_file": templates.get(int(rows[0]))}), rows))
     return sorted(judges, key=lambda found: found[0].label)
 
 
