@@ -46,6 +46,8 @@ from evaluator.options import LocalOptions
 from evaluator.ranking.responses import Responses, read_responses
 from evaluator.reading.columns import Vocabulary
 from evaluator.reading.files import read_text
+from evaluator.rechecking.recheck import Recheck
+from evaluator.rechecking.stored import recheck_stored
 from evaluator.sources.catalog import DEFAULT_BENCHMARK
 
 T = TypeVar("T")
@@ -101,6 +103,7 @@ class RunResult:
         batch_files: The files of requests to send to a batch service.
         calls_left: With batch files, the calls that have no result yet. Until it is 0, there are no score files.
         none_scored: With batch files, whether results have come and none gave a score. Then there are none either.
+        recheck: After `recheck=True`, whether the judge has `changed`, the `reasons` and the evidence.
     """
 
     written: Sequence[ScoreFile] = field(default=(), repr=False)
@@ -108,6 +111,7 @@ class RunResult:
     batch_files: Sequence[Path] = ()
     calls_left: int = 0
     none_scored: bool = False
+    recheck: Recheck | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -150,6 +154,7 @@ def run(
     trial: bool = False,
     ask_again: bool = False,
     keep_calls: bool = False,
+    recheck: bool = False,
     reasons: bool = False,
     batch_out: str | os.PathLike[str] | None = None,
     batch_in: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
@@ -173,6 +178,7 @@ def run(
         trial: Whether to stop after a few calls and their forecast.
         ask_again: Whether to ask again for the stored replies that gave no verdict.
         keep_calls: Whether to keep the stored replies although the URL, or the model that answers, has changed.
+        recheck: Whether to ask about 100 earlier prompts again, to see if the judge has changed. It writes nothing.
         reasons: Whether to add the judge's own words to the score file.
         batch_out: Where to write the calls still to do as an OpenAI Batch file, in place of making them.
         batch_in: The files of a batch's results or errors.
@@ -216,6 +222,11 @@ def run(
             table = _read_responses(responses, watcher, columns, encoding, _criterion_sent(config) or criterion, anchor)
             jobs = [_Job(table, Path(out), config.instructions, watcher)]
         jobs = [replace(job, template_file=template_file, inputs=inputs) for job in jobs]
+        key = os.environ.get("JUDGEBOARD_API_KEY", "") if api_key is None else api_key
+        if recheck:
+            held.release()
+            sources = {job.run_file: job.source for job in jobs}
+            return RunResult(recheck=recheck_stored(sources, config, watcher, key=key, any_url=keep_calls))
         _check_jobs(jobs, config, inputs, reasons=reasons)
         if requests:
             check_path(requests, [".jsonl"], [*inputs, *(job.out for job in jobs)])
@@ -227,7 +238,6 @@ def run(
                 for job in jobs
             ]
             return _drive(jobs, functions, watcher, held, trial=trial, reasons=False)
-        key = os.environ.get("JUDGEBOARD_API_KEY", "") if api_key is None else api_key
         runs = [
             stack.enter_context(
                 open_run(
@@ -337,6 +347,8 @@ def _refuse_unused(given: Sequence[str]) -> None:
         if unused := [option(name) for name in given if name in names]:
             raise InputError(f"There is no use for {' or '.join(unused)} {when}. Leave that out.")
 
+    if "recheck" in given:
+        refuse(f"with {option('recheck')}", "function", "trial", "ask_again", *BATCH_OPTIONS)
     if "function" in given:
         only_for_models = (*MODEL_SETTINGS, *BATCH_OPTIONS, "api_key", "ask_again", "criterion", "anchor", "reasons")
         refuse(f"with {option('function')}", *only_for_models, "keep_calls", "judge")

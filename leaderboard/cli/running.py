@@ -27,6 +27,7 @@ from evaluator.report import measure_all
 from evaluator.sources.catalog import DEFAULT_BENCHMARK
 from leaderboard.cli import options
 from leaderboard.cli.parsing import Flags, Given
+from leaderboard.cli.rechecking import print_recheck, rechecking
 from leaderboard.cli.results import print_overall, print_results
 from leaderboard.cli.terminal import resumable, warn
 
@@ -78,6 +79,9 @@ class RunOptions:
     keep_calls: Annotated[
         bool, Option("--keep-calls", help="Keeps the stored replies although the URL or the served model has changed.")
     ] = False
+    recheck: Annotated[
+        bool, Option("--recheck", help="Asks 100 earlier prompts again, and exits with 1 if the judge has changed.")
+    ] = False
     reasons: Annotated[
         bool, Option("--reasons", help="Adds the judge's own words to the score file, as a reason column.")
     ] = False
@@ -108,7 +112,7 @@ def run(given: RunOptions) -> None:
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     with (
         _printing_to_stderr() if given.function else nullcontext(),
-        _batched() if is_batched else resumable() as watcher,
+        rechecking() if given.recheck else _batched() if is_batched else resumable() as watcher,
     ):
         result = runs.run(
             given.out,
@@ -124,6 +128,7 @@ def run(given: RunOptions) -> None:
             trial=given.trial,
             ask_again=given.ask_again,
             keep_calls=given.keep_calls,
+            recheck=given.recheck,
             reasons=given.reasons,
             batch_out=given.batch_out,
             batch_in=given.batch_in,
@@ -133,6 +138,8 @@ def run(given: RunOptions) -> None:
         )
     if result.none_scored or (result.calls_left and not result.batch_files):
         raise typer.Exit(1)
+    if result.recheck:
+        print_recheck(result.recheck, as_json=given.as_json)
     if result.written:
         _report(result, given.out, as_json=given.as_json)
 

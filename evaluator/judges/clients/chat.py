@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from evaluator.core.names import MAX_NAME_LENGTH, clean
 from evaluator.core.options import option
 from evaluator.core.provenance import served_name
 from evaluator.core.scores import Cause
@@ -48,6 +49,7 @@ class Completion:
     completion_tokens: int | None
     model: str
     billing: Billing
+    fingerprint: str = ""
 
 
 class ChatRequests:
@@ -138,6 +140,7 @@ def read_completion(reply: Any) -> Completion:
             completion_tokens=completion_tokens,
             model=served_name(reply),
             billing=billing_of(reply),
+            fingerprint=clean(str(reply.get("system_fingerprint") or "")[:MAX_NAME_LENGTH]),
         )
     except (LookupError, TypeError, AttributeError, ValueError):
         error = CallError(Failure.UNREACHED, NOT_JSON)
@@ -197,6 +200,7 @@ def reply_of(prompt: str, completion: Completion, reading: Reading, raw: str | N
         estimated=completion.prompt_tokens is None,
         model=completion.model,
         billing=completion.billing,
+        fingerprint=completion.fingerprint,
     )
 
 

@@ -78,6 +78,7 @@ class Reply(NamedTuple):
     estimated: bool = False  # the server did not count its tokens
     model: str = ""  # as the server named it
     billing: Billing = Billing()
+    fingerprint: str = ""  # of the server's set-up
 
     @property
     def charge(self) -> Charge:

@@ -42,7 +42,15 @@ T = TypeVar("T")
 COLUMNS = CELL_COLUMNS[:-1]
 LEDGER = "ledger"
 SERVED = "served"  # a fact: the models that the replies named
+FINGERPRINTS = "fingerprints"  # a fact: the first few that the replies gave
+MAX_FINGERPRINTS = 10
 JUDGED_ON = "judged_on"  # a fact: the days on which replies were stored
+
+
+class OtherRunError(InputError):
+    """A run file holds scores from other settings."""
+
+    changed: Sequence[str] = ()
 
 
 class RunContents(NamedTuple):
@@ -92,10 +100,14 @@ class RunFile(Database):
         """Records the run's identity, and refuses a file that belongs to another run."""
         earlier = self.fact("identity") or identity
         if changed := [name for name in identity | earlier if earlier.get(name) != identity.get(name)]:
-            self.ask_all_again(
-                refusal=f"{self.path.name} holds a run with another {' and '.join(changed)}. "
-                "Repeat those settings to resume it, or write somewhere else."
-            )
+            if self.any_scored():
+                error = OtherRunError(
+                    f"{self.path.name} holds a run with another {' and '.join(changed)}. "
+                    "Repeat those settings to resume it, or write somewhere else."
+                )
+                error.changed = changed
+                raise error
+            self.ask_again(self.answers())
         self.record("identity", identity)
 
     def reread(
@@ -174,6 +186,8 @@ class RunFile(Database):
         if not self.added:
             self.record(JUDGED_ON, sorted({*self.fact(JUDGED_ON, []), date.today().isoformat()}))
         self.added.add(call.cell)
+        if reply.fingerprint and reply.fingerprint not in (known := self.fact(FINGERPRINTS, [])):
+            self.record(FINGERPRINTS, [*known, reply.fingerprint][:MAX_FINGERPRINTS])
 
     def __len__(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM cells").fetchone()[0])

@@ -1,0 +1,1 @@
+"""Whether a judge has changed since it gave its scores."""
