@@ -161,7 +161,7 @@ def test_a_folder_shares_the_calls_and_a_judge_file_serves(judge, sources, tmp_p
     file = ("--judge", tmp_path / "suite" / "labels.judge.yaml", "--base-url", judge.server.url)
     judge.command = ("run", *benchmarks, *file, "--out", tmp_path / "suite", "--concurrency", 1)
     found = json.loads(judge.recheck("--json", status=0).stdout)
-    assert (found["cases"], found["usage"]["calls"]) == (67, 100)
+    assert (found["cases"], found["usage"]["calls"]) == (65, 99)  # 31 responses and 34 pairs
 
 
 def test_the_library_and_published_scores_alone(judge, sources, tmp_path):
