@@ -25,13 +25,13 @@ MAX_SHOWN = 40  # characters of a value
 BY_CHANCE = 0.01
 BLANK = "(blank)"
 FIGURES = {
-    "agreement.auc": ("AUC", ".3f"),
-    "agreement.kappa": ("Kappa", ".3f"),
     "agreement.false_pass": ("False passes", ".0%"),
     "agreement.false_fail": ("False fails", ".0%"),
+    "agreement.auc": ("AUC", ".3f"),
+    "agreement.kappa": ("Kappa", ".3f"),
     "agreement.spearman": ("Spearman", ".3f"),
     "agreement.pair_accuracy": ("Pair accuracy", ".1%"),
-    "mean_score": ("Its mean score", ".3g"),
+    "mean_score": ("Its mean score", ".4g"),
     "mean_label": ("People's mean", ".3g"),
     "accuracy": ("Accuracy", ".1%"),
     "strict_accuracy": ("Strict accuracy", ".1%"),
