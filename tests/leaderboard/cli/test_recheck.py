@@ -53,7 +53,9 @@ def sources(tmp_path_factory):
     evaluator.create_benchmark(folder / "labels", TABLE.assign(label=quality), criterion="Quality")
     sides = TABLE.assign(quality=quality).sort_values("quality").groupby("instruction")["response"]
     evaluator.create_benchmark(
-        folder / "pairs", pd.DataFrame({"chosen": sides.last(), "rejected": sides.first()}).reset_index(), criterion="Quality"
+        folder / "pairs",
+        pd.DataFrame({"chosen": sides.last(), "rejected": sides.first()}).reset_index(),
+        criterion="Quality",
     )
     TABLE.to_csv(folder / "responses.csv", index=False)
     return folder
