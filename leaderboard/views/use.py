@@ -18,6 +18,7 @@ OWN_CRITERION = "Whether the response is correct and helpful"
 USUAL_FIELDS = {"instruction", "response", "response_a", "response_b", "criterion", "fence"}
 REPLACE_MODEL = "The model is named as its authors name it. Replace that with the id that your provider gives it."
 REPLACE_REWARD_MODEL = "The model is named as its authors name it. Replace that with its id on the Hugging Face Hub."
+SETTINGS_UNKNOWN = "The settings with which it was measured, such as the temperature, are not known. The defaults apply."
 CRITERION_WITHHELD = "The criterion with which it was measured is not public, so it is left out. Give your own."
 
 
@@ -33,13 +34,20 @@ class Use:
         public = public_benchmark(self.benchmark)
         return public.authors_prompt(self.judge) if public and self.entry.is_from_paper else None
 
+    @property
+    def _may_be_a_model(self) -> bool:
+        """Whether it was submitted, and is no function. A function's run has calls, but no prompt and no tokens."""
+        usage = self.judge.usage
+        is_function = bool(usage and usage.calls and not usage.tokens and not self.judge.prompt)
+        return self.entry.origin == "run" or (self.entry.origin == "uploaded" and not is_function)
+
     @cached_property
     def file(self) -> JudgeFile | None:
         """The judge that was measured or, for a paper's row, our nearest."""
         benchmark = self.benchmark
         if self.authors and self.authors.nearest:
             return JudgeFile.default(self.model, self.authors.nearest, public_criterion(benchmark))
-        if self.entry.origin not in ("run", "uploaded"):
+        if not self._may_be_a_model:
             return None
         fields = benchmark.source.fields if benchmark.source else benchmark.manifest.fields or ()
         return JudgeFile.of(self.judge, public_criterion(benchmark), fields)
@@ -50,7 +58,7 @@ class Use:
         if self.file:
             return self.file.realization
         name = plain_name(self.judge.realization)
-        return name if self.entry.origin in ("run", "uploaded") and name in REALIZATIONS else None
+        return name if self._may_be_a_model and name in REALIZATIONS else None
 
     @property
     def lacks_criterion(self) -> bool:
@@ -59,8 +67,11 @@ class Use:
     @property
     def warnings(self) -> list[str]:
         """Where the file is not what was measured. They head the file too, so they hold no submitter's text."""
-        if not (self.authors and self.file):
-            return [CRITERION_WITHHELD] if self.lacks_criterion else []
+        if not self.file:
+            return []
+        if not self.authors:
+            lacks_settings = self.realization in PROMPTED and not self.judge.sent
+            return [SETTINGS_UNKNOWN] * lacks_settings + [CRITERION_WITHHELD] * self.lacks_criterion
         if self.realization not in PROMPTED:
             return [
                 "This is not the setup that was measured: the authors ran the model with their own code, "
@@ -87,7 +98,7 @@ class Use:
         if self.entry.is_from_paper:
             return "Its authors ran it with their own code, and none of our realizations comes near it."
         if self.realization:
-            return "Its scores came without the prompt and settings that made them. Only its submitter has those."
+            return "The board does not have the prompt and settings that made its scores. Only its submitter does."
         return "Its scores came without a prompt, as those of a Python function or of another tool do."
 
     @property
@@ -101,7 +112,8 @@ class Use:
 
     @property
     def needs_server(self) -> bool:
-        return self.realization in PROMPTED or bool(self.file and self.file.reward_server)
+        is_served = self.entry.origin == "run" or bool(self.file and self.file.reward_server)
+        return self.realization in PROMPTED or is_served
 
     @property
     def further_columns(self) -> list[str]:

@@ -145,16 +145,28 @@ class TestSubmittedRows:
         (row,) = api.rows(origin="uploaded")
         reply, shown = api.http.get(f"/v1/judges/{row['id']}/judge.yaml"), snippets(api, row["id"])
         assert reply.status_code == 404
-        assert "without the prompt" in reply.json()["error"]
+        assert "does not have the prompt" in reply.json()["error"]
         assert "This is not the judge that was measured" in shown["text"]
         paste(shown["use-run"], visitor, server)
         assert {call.body["model"] for call in server.calls} == {HOSTILE}
         assert not (visitor / "made").exists()
 
-    def test_a_function_and_a_baseline_have_no_file(self, open_board, small, endpoint, visitor):
+    def test_a_reward_model_is_asked_through_its_kind_of_server(self, open_board, endpoint, visitor):
+        server = endpoint(lambda seen: [{"label": "0", "score": len(str(seen.body)) % 7}])
+        api = open_board(allow_hosts=[server.host])
+        api.submit_endpoint(server, realization="reward", reward_server="tei")
+        api.board.tick()
+        (row,) = api.rows(origin="run")
+        shown = snippets(api, row["id"])
+        (visitor / f"{row['id']}.judge.yaml").write_text(shown["judge-file"])
+        assert "remote · reward" in paste(f"{shown['use-run']}\n{shown['use-check']}", visitor, server)
+        assert len({call.path for call in server.calls}) == 1
+
+    @pytest.mark.parametrize("declared", [(), ("--realization", "reward")])
+    def test_a_function_and_a_baseline_have_no_file(self, open_board, small, endpoint, visitor, declared):
         (visitor / "judge.py").write_text("def score(response):\n    return len(response) % 7\n")
         judgeboard(
-            "run", "--function", "judge.py:score", "--benchmark", small.folder, "--out", "theirs.csv", cwd=visitor
+            "run", "--function", "judge.py:score", "--benchmark", small.folder, "--out", "theirs.csv", *declared, cwd=visitor
         )
         api = open_board()
         api.submit(visitor / "theirs.csv", "function")
