@@ -18,7 +18,9 @@ OWN_CRITERION = "Whether the response is correct and helpful"
 USUAL_FIELDS = {"instruction", "response", "response_a", "response_b", "criterion", "fence"}
 REPLACE_MODEL = "The model is named as its authors name it. Replace that with the id that your provider gives it."
 REPLACE_REWARD_MODEL = "The model is named as its authors name it. Replace that with its id on the Hugging Face Hub."
-SETTINGS_UNKNOWN = "The settings with which it was measured, such as the temperature, are not known. The defaults apply."
+SETTINGS_UNKNOWN = (
+    "The settings with which it was measured, such as the temperature, are not known. The defaults apply."
+)
 CRITERION_WITHHELD = "The criterion with which it was measured is not public, so it is left out. Give your own."
 
 

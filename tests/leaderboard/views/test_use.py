@@ -166,7 +166,15 @@ class TestSubmittedRows:
     def test_a_function_and_a_baseline_have_no_file(self, open_board, small, endpoint, visitor, declared):
         (visitor / "judge.py").write_text("def score(response):\n    return len(response) % 7\n")
         judgeboard(
-            "run", "--function", "judge.py:score", "--benchmark", small.folder, "--out", "theirs.csv", *declared, cwd=visitor
+            "run",
+            "--function",
+            "judge.py:score",
+            "--benchmark",
+            small.folder,
+            "--out",
+            "theirs.csv",
+            *declared,
+            cwd=visitor,
         )
         api = open_board()
         api.submit(visitor / "theirs.csv", "function")
