@@ -37,9 +37,9 @@ def _wrong_responses(benchmark: RankingData, part: ResponsesPart, scores: Scores
         kinds = np.where(np.greater(*centred_ranks(own.values, human)), "too high", "too low")
     kinds = np.where(errors >= FAR, kinds, "").astype(object)
     if part.metric == PAIR_ACCURACY:
-        lost = (human[:, :, None] - human[:, None] >= HUMAN_TIE) & (own.values[:, :, None] <= own.values[:, None])
-        kinds[(kinds == "") & lost.any(axis=2)] = "not above a worse response"
-        kinds[(kinds == "") & lost.any(axis=1)] = "not below a better response"
+        lost = (human[:, :, None] - human[:, None] >= HUMAN_TIE) & (own.values[:, :, None] < own.values[:, None])
+        kinds[(kinds == "") & lost.any(axis=2)] = "below a worse response"
+        kinds[(kinds == "") & lost.any(axis=1)] = "above a better response"
     for at, column in np.argwhere(part.unscored(scores)):
         kinds[at, column] = _unscored([scores.causes[part.rows[at], column]])
     texts, notes = benchmark.texts(), read_notes(benchmark.folder)

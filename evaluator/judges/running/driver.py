@@ -145,7 +145,7 @@ class Driver(Generic[AnyRun]):
 
     def _drop(self, at: int, stop: RunStoppedError) -> None:
         """Goes on without one run, or raises what stopped it."""
-        if self._on_failure is None or stop.fault in SHARED_FAULTS:
+        if self._on_failure is None or stop.fault in SHARED_FAULTS or self._watcher.should_stop():
             raise stop
         self._dropped.add(at)
         self._total -= len(self._runs[at].calls) - self._done[at]

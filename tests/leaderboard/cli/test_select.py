@@ -12,7 +12,7 @@ import pytest
 
 import evaluator
 from evaluator.benchmarks.reviewer_notes import read_notes
-from evaluator.benchmarks.split import is_held_out
+from evaluator.benchmarks.split import SPLIT_FILE, is_held_out
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.judges.judge_file import JudgeFile
 from evaluator.judges.progress import Watcher
@@ -163,8 +163,10 @@ def test_a_wrong_key_or_an_interruption_stops_every_candidate(server, select):
         select("acme/best", "acme/near", "coin")
     assert len(server.calls) == 1
     server.script = judge
-    with pytest.raises(evaluator.RunStoppedError, match="stopped"):
-        select("acme/best", "coin", watcher=Watcher(should_stop=lambda: len(server.calls) > 1))
+    notes = []
+    with pytest.raises(evaluator.RunStoppedError, match=r"^The run was stopped"):
+        select("acme/best", "coin", watcher=Watcher(should_stop=lambda: len(server.calls) > 1, on_note=notes.append))
+    assert notes == []
     assert {seen.body["model"] for seen in server.calls} == {"acme/best"}
     with pytest.raises(evaluator.InputError, match="Every candidate failed"):
         select("missing", "mute")
@@ -256,6 +258,9 @@ def test_a_group_stays_whole_and_in_its_part_when_rows_are_added(tmp_path, rows)
         benchmark = open_benchmark(tmp_path / f"b{count}", EvaluatorSettings())
         held_out = {benchmark.items[row] for row in split_benchmark(benchmark, "numeric")[1].rows}
         assert held_out == {item for item, group in groups.items() if is_held_out(group)}
+    (benchmark.folder / SPLIT_FILE).unlink()  # as in a folder from an earlier release
+    parts = [{groups[benchmark.items[row]] for row in part.rows} for part in split_benchmark(benchmark, "numeric")]
+    assert parts[0].isdisjoint(parts[1])
 
 
 def test_preferences_are_judged_in_both_orders(tmp_path, server, select):
@@ -281,6 +286,23 @@ def test_preferences_are_judged_in_both_orders(tmp_path, server, select):
 def test_several_raters_notes_may_be_a_list(tmp_path, rows):
     evaluator.create_benchmark(tmp_path / "listed", rows.assign(Comments=[["One", "", "Two"], [], [None]]))
     assert list(read_notes(tmp_path / "listed").values()) == ["One\nTwo"]
+
+
+def test_with_many_systems_pair_accuracy_takes_the_place_of_tau(tmp_path, server, select):
+    def score(seen):
+        system = int(re.search(r"By (\d)", seen.prompt)[1])
+        is_swapped = number(seen) == CHOOSING[0] and system < 2
+        return completion(f"Score: {10 * (1 - system if is_swapped else system)}")
+
+    server.script = score
+    rows = [(f"q{at}", f"s{by}", f"Question {at}?", f"By {by}", by) for at in range(20) for by in range(8)]
+    evaluator.create_benchmark(
+        tmp_path / "many", pd.DataFrame(rows, columns=["id", "system", "instruction", "response", "label"])
+    )
+    found = select("acme/best", benchmark=tmp_path / "many", realization="numeric")
+    assert (found.metric, found.held_out.value) == ("agreement.pair_accuracy", 1)
+    mistakes = pd.read_csv(tmp_path / "out/mistakes.csv").set_index("system")["mistake"]
+    assert mistakes.to_dict() == {"s0": "above a better response", "s1": "below a worse response"}
 
 
 def test_ratings_keep_each_raters_note_from_a_separate_file(tmp_path, server, select):
