@@ -56,7 +56,7 @@ def test_serve_and_evaluate_work_once_installed(source, tmp_path, open_site):
 
     command = (target / "bin/judgeboard", "serve")
     site = open_site(command=command, benchmark=None, seeded=False, cwd=target, PYTHONPATH="")
-    assert all(site.http.get(path).is_success for path in ("/", "/ui/board", "/ui/about"))
+    assert all(site.http.get(path).is_success for path in ("/", "/ui/board", "/ui/about", "/manual/docs/choose.md"))
     assert len(site.rows("arena-hard")) == 51
     (tmp_path / "example.csv").write_bytes(site.http.get("/v1/benchmarks/arena-hard/example.csv").content)
     report = subprocess.check_output(
