@@ -195,7 +195,7 @@ def run(
         RunStoppedError: If the run paused, as when its budget is spent, or it needs one. Every reply is kept.
     """
     _refuse_unused(_given(locals() | settings))
-    watcher = watcher or _printing()
+    watcher = watcher or printing()
     held = _HeldNotes(watcher.on_note)
     watcher = replace(watcher, on_note=held.add)
     results = [Path(each) for each in ([batch_in] if isinstance(batch_in, str | os.PathLike) else batch_in or ())]
@@ -254,7 +254,7 @@ def run(
         ]
         if not isinstance(config, BatchConfig):
             for each in runs:
-                _check_url(each, keep_calls=keep_calls)
+                check_url(each, keep_calls=keep_calls)
             return _drive(jobs, runs, watcher, held, trial=trial, reasons=reasons)
         batches = Batches(runs)
         if results:
@@ -302,7 +302,7 @@ def _nothing_new(jobs: Sequence["_Job"], runs: Sequence[ModelRun | FunctionRun])
     return f"No new calls: these scores are from {when}, with {reused} reused. {afresh}"
 
 
-def _check_url(run: ModelRun, *, keep_calls: bool) -> None:
+def check_url(run: ModelRun, *, keep_calls: bool) -> None:
     """Another server may have another model under the same name. Only a hash of each URL is stored."""
     url, known = short_hash((run.config.base_url or "").encode()), run.store.fact("urls", [])
     if url in known:
@@ -316,7 +316,7 @@ def _check_url(run: ModelRun, *, keep_calls: bool) -> None:
     run.store.record("urls", [*known, url])
 
 
-def _printing() -> Watcher:
+def printing() -> Watcher:
     def say(message: object) -> None:
         print(with_arguments(str(message)), file=sys.stderr)
 

@@ -30,7 +30,7 @@ from evaluator.judges.running.driver import Driver
 from evaluator.judges.running.run import ModelRun, open_run
 from evaluator.judges.running.run_file import usage_of
 from evaluator.options import JudgeOptions
-from evaluator.runs import _check_url, _printing
+from evaluator.runs import check_url, printing
 from evaluator.selection import choice
 from evaluator.selection.candidates import (
     Entrant,
@@ -87,7 +87,7 @@ def select(
         InputError: For bad input, for too few labels, or if every candidate fails.
         RunStoppedError: If it paused, as when its budget is spent. Every reply is kept.
     """
-    watcher = watcher or _printing()
+    watcher = watcher or printing()
     watcher = replace(watcher, on_note=functools.cache(watcher.on_note))  # each note once, not once a candidate
     models = [model] if isinstance(model, str) else list(model)
     templates = [template] if isinstance(template, str | os.PathLike) else list(template or ())
@@ -148,7 +148,7 @@ class _Contest:
             path = self.out / CALLS_FOLDER / f"{each.id}.run.sqlite"
             opening = open_run(workload, each.config, path, self._watcher, key=key, keep_calls=keep_calls)
             run = replace(stack.enter_context(opening), name=name)
-            _check_url(run, keep_calls=keep_calls)
+            check_url(run, keep_calls=keep_calls)
             self._runs[name] = on_part(run, self._choosing)
             # It never pauses over its replies, since that message would quote one.
             self._held_out_runs[name] = replace(on_part(run, self._held_out), max_lost_share=None)
