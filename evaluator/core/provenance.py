@@ -65,6 +65,11 @@ def served_name(reply: object) -> str:
     return name[:MAX_NAME_LENGTH] if letters_and_digits(name) else ""
 
 
+def unless_private(model: str | None) -> str | None:
+    """None for a model that is named by a path or a URL."""
+    return model if served_name({"model": model}) == model else None
+
+
 def model_and_date(name: str) -> tuple[str, str]:
     """A model's name without what routers vary (publisher, case, punctuation and routing tag), and its date."""
     found = _DATED.fullmatch(letters_and_digits(bare_model(_ROUTING_TAG.sub("", name))))

@@ -93,6 +93,7 @@ class Judge(BaseModel, frozen=True):
     name: str
     realization: str | None = None
     model: str | None = None
+    asked_model: str | None = None  # as the requests named it. A submitter may give `model` another id
     # Both come from our table of models whenever a paper's row is loaded, so neither is stored.
     written_name: str | None = Field(default=None, exclude=True)
     same_as: str | None = Field(default=None, exclude=True)  # the model id that it shares with other spellings

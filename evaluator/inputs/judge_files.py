@@ -34,7 +34,8 @@ def with_judge_files(
         except InputError as error:
             if (note := f"Left out {quoted(name)}: {error.problems[0].removeprefix('it: ')}") not in notes:
                 notes.append(note)
-    return judges
+    # Without a prompt to go with it, a model that its submitter renamed stays unnamed.
+    return [each if JudgeFile.of(each.judge, None) else each.described(asked_model=None) for each in judges]
 
 
 def _checked(scores: Scores) -> Scores:
@@ -79,10 +80,10 @@ def _attached(
         raise InputError(f"it is a {file.realization} judge, and these are not its scores.")
     if file.template is None and file.realization != "reward":
         raise InputError("it has no template. Write the prompt into it.")
-    facts = stated.model_dump(include={*_UNKNOWN, "prompt", "realization"})
+    facts = stated.model_dump(include={*_UNKNOWN, "asked_model", "prompt", "realization"})
     if not (record or judge.prompt):
         name = judge.name if options.name or judge.model else file.model
-        return scores.described(**facts, model=file.model, name=name)
+        return scores.described(**facts, model=judge.model or file.model, name=name)
     if record and "{criterion}" in (file.template or ""):
         judge = judge.model_copy(update={"criterion": record.criterion})
     if differing := _difference(judge, stated):
@@ -93,7 +94,7 @@ def _attached(
 def _difference(recorded: Judge, stated: Judge) -> str | None:
     if recorded.prompt != stated.prompt:
         return "prompt"
-    if not is_same_model(recorded.model or "", stated.model or ""):
+    if not is_same_model(recorded.asked_model or recorded.model or "", stated.model or ""):
         return "model"
     if recorded.criterion and stated.criterion and recorded.criterion != stated.criterion:
         return "criterion"

@@ -13,7 +13,7 @@ from evaluator.core.errors import InputError, check_format, describe_invalid, va
 from evaluator.core.field_types import Count, Effort
 from evaluator.core.names import quoted
 from evaluator.core.options import option
-from evaluator.core.provenance import custom_version
+from evaluator.core.provenance import custom_version, unless_private
 from evaluator.core.realizations import realization_named
 from evaluator.core.scores import Judge
 from evaluator.judges.config import BatchConfig, FromFile, JudgeConfig, LocalConfig
@@ -133,9 +133,10 @@ class JudgeFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
         `criterion` and `fields` are the benchmark's. The first is for a row that stored none.
         """
-        if not (judge.model and judge.realization) or (wording := _wording(judge, fields)) is None:
+        model = judge.asked_model or judge.model
+        if not (model and judge.realization) or (wording := _wording(judge, fields)) is None:
             return None
-        values = {"model": judge.model, "realization": judge.realization, **wording}
+        values = {"model": model, "realization": judge.realization, **wording}
         if judge.realization == "reward":
             values["reward_server"] = judge.reward_server
         elif judge.sent:
@@ -156,6 +157,7 @@ class JudgeFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return Judge(
             name=self.model,
             model=self.model,
+            asked_model=unless_private(self.model),
             realization=self.realization,
             prompt=f"{prompting.TRUNCATED}{self.truncate}" if self.truncate else prompt.version if prompt else None,
             template=config.template,

@@ -92,8 +92,7 @@ def propose_file(
         titled = earlier.details if earlier and not _is_named_after_its_judges(earlier) else earlier_details
         details, detail_notes = for_several_judges(names, changes, titled)
     else:
-        stated_name = first.judges[0].model and first.judges[0].name
-        details, detail_notes = changes.applied_to(earlier_details, default_name=stated_name), []
+        details, detail_notes = changes.applied_to(earlier_details, default_name=first.judges[0].model), []
     scores = {name: _renamed(each.scores, details.name) for name, each in kept.items()} | sent
     scores = {name: scores[name] for name in home.benchmarks if name in scores}
     check_own_system([home.benchmarks[name] for name in scores], details)
@@ -199,7 +198,7 @@ def _file_notes(home: Home, sent: Mapping[str, PackedScores], *, is_alone: bool)
 def _prompt_notes(sent: Mapping[str, PackedScores]) -> list[str]:
     judges = [judge for upload in sent.values() for judge in upload.judges]
     if any(judge.template or judge.criterion or judge.sent for judge in judges):
-        return ["The judge's prompt and settings will be public, with its scores."]
+        return ["The judge's prompt will be public, with its model and settings."]
     return []
 
 

@@ -69,7 +69,7 @@ def _without_private_texts(benchmark: Benchmark, scores: Scores) -> Scores:
     if not any(len(text) >= SHORTEST_QUOTE and text[:QUOTE_START] in prompt for text in texts):
         return scores
     note = f"Its prompt is not published, since it quotes a text that {benchmark.title} keeps private."
-    return scores.described(template=None, sections=None, criterion=None, notes=(*judge.notes, note))
+    return scores.described(asked_model=None, template=None, sections=None, criterion=None, notes=(*judge.notes, note))
 
 
 def _notes(benchmark: Benchmark, judges: Sequence[Scores]) -> list[str]:

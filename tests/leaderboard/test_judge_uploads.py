@@ -66,6 +66,11 @@ def test_it_survives_sorting_and_a_spreadsheet(run, small):
     assert read("scores.xlsx", small) == (JUDGE, "")
 
 
+def test_a_renamed_judge_keeps_the_model_that_was_asked(run, small):
+    edit(scores := run(), lambda frame: frame.assign(judge="My judge"))
+    assert read(scores, small) == read("out", small) == (JUDGE, "")
+
+
 def test_a_runs_folder_or_zip_needs_no_note(run, small):
     run()
     assert read("out", small) == read(shutil.make_archive("packed", "zip", ".", "out"), small) == (JUDGE, "")
@@ -174,7 +179,10 @@ def test_a_board_publishes_the_prompt_but_nothing_of_a_private_benchmark(run, op
     clean = JUDGE.model_copy(update={"criterion": None})
     quoting = clean.model_copy(update={"template": f"Example: {SECRET.upper()} asks\nquestion 3?\n{TEMPLATE}"})
     judges = {"clean": clean, "quoting": quoting, "ours": JudgeFile.default("m", "numeric", f"{SECRET} rule")}
-    receipts = {name: api.submit(run(f"{name}.csv", judge, team), name) for name, judge in judges.items()}
+    receipts = {
+        name: api.submit(run(f"{name}.csv", judge, team), name, model_id="acme/linked")
+        for name, judge in judges.items()
+    }
     assert "will be public" in str(receipts["clean"]["notes"])
     assert "prompt is not published" in str(receipts["quoting"]["notes"])
     api.board.tick()

@@ -104,6 +104,7 @@ def test_they_send_the_same_requests(benchmarks, open_board, endpoint, tmp_path,
         if (way in ON_PAIRS) == (benchmark == "paired")
         for kind, settings in judges(way).items()
     }
+    assert api.act(next(iter(receipts.values())), "edit", model_id="acme/linked").status_code == 200
     for (kind, realization), receipt in receipts.items():
         if api.status(receipt)["status"] == "queued":  # a pass takes on only a few runs
             api.board.tick()

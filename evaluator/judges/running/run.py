@@ -13,7 +13,7 @@ from evaluator.benchmarks.texts import KNOWN_FIELDS, short_hash
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted, quoted
 from evaluator.core.options import option
-from evaluator.core.provenance import Provenance
+from evaluator.core.provenance import Provenance, unless_private
 from evaluator.core.scores import NO_VERDICT, Cause, Judge, Scores
 from evaluator.judges.clients.addresses import AddressGuard
 from evaluator.judges.clients.asking import asking
@@ -151,6 +151,7 @@ class ModelRun(Run):
         judge = Judge(
             name=config.model,
             model=config.model,
+            asked_model=unless_private(config.model),
             realization=config.realization,
             prompt=_prompt_version(self.prompt, config),
             template=config.template,

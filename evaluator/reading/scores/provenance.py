@@ -15,6 +15,8 @@ from evaluator.core.provenance import (
     OwnPrompt,
     Provenance,
     custom_version,
+    model_and_date,
+    unless_private,
 )
 from evaluator.reading.columns import Fields
 from evaluator.reading.values import is_blank
@@ -50,12 +52,19 @@ def how_asked(fields: Fields, rows: Ints, provenance: tuple[Ints, list[Provenanc
     if not stated:
         return _own_prompt(fields, rows, versions)
     # A token limit may have grown between two parts of a run.
-    ways = {(each.criterion, each.reward_server, *_without_limits(each).items()) for each in stated}
+    ways = {
+        (model_and_date(each.model or "")[0], each.criterion, each.reward_server, *_without_limits(each).items())
+        for each in stated
+    }
     if len(ways) > 1 or len(versions) > 1:
         fields.table.findings.notes.append(MIXED)
         return {"prompt": None}
     record = max(stated, key=lambda each: [str(each.settings.get(name, "")).zfill(9) for name in sorted(TOKEN_LIMITS)])
-    asked = {"sent": record.settings, "reward_server": record.reward_server}
+    asked = {
+        "asked_model": unless_private(record.model),
+        "sent": record.settings,
+        "reward_server": record.reward_server,
+    }
     if any("-criterion-" in version for version in versions):
         asked["criterion"] = record.criterion
     return asked | _own_prompt(fields, rows, versions)
