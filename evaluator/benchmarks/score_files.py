@@ -63,9 +63,8 @@ def _check_made_for(benchmark: Benchmark, record: Provenance, notes: list[str]) 
     criterion = benchmark.manifest.criterion
     if record.criterion and criterion and fold(record.criterion) != fold(criterion):
         if not (record.own_criterion and record.benchmark == benchmark.name):
-            rates = (
-                quoted(criterion) if benchmark.public_criterion else "something else"
-            )  # a board shows this to anyone
+            # A board shows this message to anyone.
+            rates = quoted(criterion) if benchmark.public_criterion else "something else"
             raise InputError(
                 f"These scores were made for {quoted(record.benchmark)} and rate {quoted(record.criterion)}, but "
                 f"{benchmark.title} rates {rates}. Choose their benchmark, or {again}."

@@ -20,6 +20,7 @@ from evaluator.benchmarks.groups import SUITE
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted
 from evaluator.core.options import column_choices
+from evaluator.jobs import ScoreFile
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.progress import Watcher, usage_in_words
 from evaluator.options import LocalOptions
@@ -181,7 +182,8 @@ def _report(result: runs.RunResult, out: Path, *, as_json: bool) -> None:
         for each in files
         if isinstance(each.source, Benchmark)
     }
-    submit = f"To put it on a board: judgeboard submit {shlex.quote(str(out))}"
+    with_prompt = ", which publishes your prompt" if files[0].scores.judge.template else ""
+    submit = f"To put it on a board{with_prompt}: judgeboard submit {shlex.quote(str(out))}"
     if len(files) == 1:
         print_results(source, measured[source], as_json=as_json)
         warn(f"{submit} --benchmark {source.name} --server URL")
@@ -192,7 +194,7 @@ def _report(result: runs.RunResult, out: Path, *, as_json: bool) -> None:
     warn(f"{submit} --server URL")
 
 
-def _summarise(file: runs.ScoreFile, out: Path, *, as_json: bool) -> None:
+def _summarise(file: ScoreFile, out: Path, *, as_json: bool) -> None:
     frame = file.to_frame()
     systems, instructions = frame["system"].nunique(), frame["instruction_id"].nunique()
     scored = int(frame["score"].count())

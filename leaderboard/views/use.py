@@ -10,7 +10,6 @@ from evaluator.judges.judge_file import JudgeFile
 from evaluator.sources.catalog import public_benchmark
 from evaluator.sources.public import AuthorsPrompt
 from submissions.dataset.entries import Entry
-from submissions.dataset.privacy import public_criterion
 
 BASE_URL = "http://127.0.0.1:8000/v1"
 FUNCTION = "judge.py:score"
@@ -48,11 +47,11 @@ class Use:
         """The judge that was measured or, for a paper's row, our nearest."""
         benchmark = self.benchmark
         if self.authors and self.authors.nearest:
-            return JudgeFile.default(self.model, self.authors.nearest, public_criterion(benchmark))
+            return JudgeFile.default(self.model, self.authors.nearest, benchmark.public_criterion)
         if not self._may_be_a_model:
             return None
         fields = benchmark.source.fields if benchmark.source else benchmark.manifest.fields or ()
-        return JudgeFile.of(self.judge, public_criterion(benchmark), fields)
+        return JudgeFile.of(self.judge, benchmark.public_criterion, fields)
 
     @property
     def realization(self) -> str | None:

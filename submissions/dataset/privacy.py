@@ -28,12 +28,6 @@ def public_scores(benchmark: Benchmark, scores: Scores) -> Scores:
     return replace(scores, judge=_public_judge(benchmark, scores.judge))
 
 
-def public_criterion(benchmark: Benchmark) -> str | None:
-    """One that came from a column of a private table is as private as the texts. One that was typed is in `rated`."""
-    manifest = benchmark.manifest
-    return manifest.criterion if benchmark.has_public_texts or manifest.criterion == manifest.rated else None
-
-
 def lacks_shared_labels(benchmark: Benchmark, entry: Entry) -> bool:
     """Whether the row was published before its benchmark came to share its labels."""
     return benchmark.has_own_labels and not benchmark.withholds_labels and _WITHHELD in entry.diagnostics_json
@@ -45,7 +39,7 @@ def has_text_ids(benchmark: Benchmark, entry: Entry) -> bool:
 
 
 def _public_judge(benchmark: Benchmark, judge: Judge) -> Judge:
-    if judge.criterion and judge.criterion == benchmark.manifest.criterion and not public_criterion(benchmark):
+    if judge.criterion and judge.criterion == benchmark.manifest.criterion and not benchmark.public_criterion:
         judge = judge.model_copy(update={"criterion": None})
     if not benchmark.hides_ids:
         return judge

@@ -14,7 +14,7 @@ from tests.support.processes import ROOT, judgeboard
 
 # A board neither ranks a user's own systems, nor makes benchmarks, nor runs anyone's code.
 NOT_ON_THE_SITE = re.compile(
-    r"evaluator/(api|runs|decisions|\w+/(create|build|responses|gold)|judges/.*(local_reward|batch|function|output))"
+    r"evaluator/(api|runs|jobs|decisions|\w+/(create|build|responses|gold)|judges/.*(local_reward|batch|function|output))"
     r"|evaluator/(analysis/breakdown|rechecking|selection)"
 )
 
