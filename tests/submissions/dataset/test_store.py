@@ -12,11 +12,11 @@ from tests.support.processes import judgeboard
 
 def test_newer_formats_are_refused(open_board, tmp_path):
     open_board().board.tick()
-    (tmp_path / "home/dataset/manifest.json").write_text(json.dumps({"format": 4}))
-    with pytest.raises(InputError, match="The dataset has format version 4"):
+    (tmp_path / "home/dataset/manifest.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match="The dataset has format version 99"):
         open_board().board.load()
-    sqlite3.connect(tmp_path / "home/board.sqlite").execute("PRAGMA user_version = 5")
-    assert "format version 5" in judgeboard("tick", status=2).stderr
+    sqlite3.connect(tmp_path / "home/board.sqlite").execute("PRAGMA user_version = 99")
+    assert "format version 99" in judgeboard("tick", status=2).stderr
 
 
 @pytest.mark.heavy
