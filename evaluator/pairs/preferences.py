@@ -15,7 +15,7 @@ from evaluator.core.options import option
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.reading.chats.forms import Turn, chat_in, without_reasoning
 from evaluator.reading.chats.transcripts import split, transcript, uses_tools, with_setup
-from evaluator.reading.columns import Fields, Vocabulary, is_index
+from evaluator.reading.columns import Fields, Vocabulary, is_index, left_out_notes
 from evaluator.reading.files import TableSource, read_parts, read_table
 from evaluator.reading.literals import list_in
 from evaluator.reading.owners import holds_notes
@@ -124,7 +124,11 @@ def read_preferences(
     others = {header: _cells(table, header) for header in table.headers if header not in used and not is_index(header)}
     for name in filter(holds_notes, others):
         others[name] = [text if (lines := notes_as_lines(text)) is None else lines for text in others[name]]
-    others = {header: texts for header, texts in others.items() if not any(text.startswith(NESTED) for text in texts)}
+    nested = [header for header, texts in others.items() if any(text.startswith(NESTED) for text in texts)]
+    left_out = dict.fromkeys([*table.findings.nested, *nested], "holds lists or objects")
+    left_out |= {header: "is blank" for header, texts in others.items() if not any(map(str.strip, texts))}
+    others = {header: texts for header, texts in others.items() if header not in left_out}
+    unused = {header: why for header, why in left_out.items() if header not in headers.values()}
     comparisons, faults = [], {}
     for row, responses in enumerate(zip(_cells(table, sides.first), _cells(table, sides.second), strict=True)):
         prompt, first, second = pair_texts(cells["system prompt"][row], cells["instruction"][row], *responses)
@@ -148,7 +152,7 @@ def read_preferences(
         comparisons,
         next(filter(None, map(clean, cells["criterion"])), None),
         {field_name(header): name for name, header in shown.items() if field_name(header) != name},
-        [*_roles_in_words(table, headers, sides, winners), *table.findings.notes],
+        [*_roles_in_words(table, headers, sides, winners), *left_out_notes(unused), *table.findings.notes],
     )
 
 

@@ -49,7 +49,7 @@ class RankingBenchmark(RankingData):
     max_lost_share = MAX_LOST_SHARE
     dropped_columns = (
         "It keeps the columns of a table with a row for each response, but none that is blank, holds lists, "
-        "differs between the rows of one response, or holds or repeats people's labels."
+        "differs between the rows of one response, is named like a label, or holds or repeats people's labels."
     )
 
     @cached_property

@@ -16,8 +16,8 @@ from evaluator.core.errors import InputError
 from evaluator.core.names import NameIndex, clean, fold, quoted
 from evaluator.core.options import option
 from evaluator.core.settings import EvaluatorSettings
-from evaluator.ranking.leaks import repeating_fields, without_fields
-from evaluator.reading.columns import Fields, is_index, unnamed_labels
+from evaluator.ranking.leaks import POSITION, repeating_fields, without_fields
+from evaluator.reading.columns import Fields, is_index, left_out_notes, unnamed_labels
 from evaluator.reading.files import TableSource
 from evaluator.reading.scores.cells import (
     Labels,
@@ -38,30 +38,50 @@ Cell = tuple[str, str]
 LABEL_FIELDS = ("score", "rating", "rank", "winner", "correct", "reason")
 
 
-def further_headers(fields: Fields, without: Collection[str] = ()) -> dict[str, str]:
-    """The header of each further field, by its name in a template. Columns that could be `without` are left out."""
+def further_headers(fields: Fields, left_out: dict[str, str], *, hide_labels: bool) -> dict[str, str]:
+    """The header of each further field, by its name in a template. `left_out` gets the other headers, and why."""
     known = {name: header for name in KNOWN_FIELDS if (header := fields.header(name))}
     if not fields.has("system", "response"):  # a wide table's other columns are its systems
         return known
-    used = {*map(fields.header, COLUMNS), *known.values()}
-    names = {
-        header: field_name(header)
-        for header in fields.table.headers
-        if header not in used and not is_index(header) and not any(fields.could_be(field, header) for field in without)
-    }
-    counts = Counter(names.values())
-    return known | {name: header for header, name in names.items() if counts[name] == 1 and name not in ("", *RESERVED)}
+    used = {*map(fields.header, COLUMNS), *known.values(), *(note_headers(fields) if hide_labels else ())}
+    names = {header: field_name(header) for header in fields.table.headers if header not in used}
+    counts, further = Counter(names.values()), {}
+    for header, name in names.items():
+        if hide_labels and _is_named_like_a_label(fields, header):
+            if header != fields.find("score"):
+                left_out[header] = "is named like a label, and could show a judge the gold"
+        elif is_index(header) or name == "criterion":
+            continue
+        elif counts[name] > 1 or name in ("", *RESERVED):
+            left_out[header] = "has no name of its own in a template"
+        else:
+            further[name] = header
+    return known | further
+
+
+def _is_named_like_a_label(fields: Fields, header: str) -> bool:
+    """A position is as often a place on a page as a rank, so there the values decide."""
+    if fold(header) == POSITION and not fields.is_chosen("rank") and header != fields.find("score"):
+        return False
+    return any(fields.could_be(field, header) for field in LABEL_FIELDS)
 
 
 def read_further_fields(
-    fields: Fields, headers: Mapping[str, str], rows: Mapping[Cell, int], table_rows: Ints, first_rows: Ints
+    fields: Fields,
+    headers: Mapping[str, str],
+    rows: Mapping[Cell, int],
+    table_rows: Ints,
+    first_rows: Ints,
+    left_out: dict[str, str],
 ) -> dict[str, dict[Cell, str]]:
-    """The columns that hold one text for each response, whose row is in `rows`.
+    """The columns that hold one text for each response, whose row is in `rows`. `left_out` gets the others, and why.
 
     Each of `table_rows` holds the same response as the row beside it in `first_rows`.
     """
     table, found = fields.table, {}
-    faults = {header: "holds lists or objects" for header in table.findings.nested if _is_known(fields, header)}
+    faults: dict[str, str] = {}
+    for header in table.findings.nested:
+        (faults if _is_known(fields, header) else left_out)[header] = "holds lists or objects"
     for name, header in headers.items():
         column = table.column(header)
         texts = column.distinct()
@@ -75,8 +95,9 @@ def read_further_fields(
                 found[name] = values
                 continue
             fault = "is blank"
-        if name in KNOWN_FIELDS:
-            faults[header] = fault
+            if header == fields.find("messages"):  # it has become the instruction and the response
+                continue
+        (faults if name in KNOWN_FIELDS else left_out)[header] = fault
     table.findings.notes += [
         f"The column {quoted(header)} {fault}, so no judge is shown it. To show it, give each response one plain text."
         for header, fault in faults.items()
@@ -176,10 +197,8 @@ def read_items(
         )
         notes += [] if _has_labels(fields) else repeats  # each rater of a response has a row
         # A submitter's template must not be able to show a judge the gold.
-        headers = further_headers(fields, without=() if rated is None else LABEL_FIELDS)
-        if rated is not None:
-            remarks = note_headers(fields)
-            headers = {name: header for name, header in headers.items() if header not in remarks}
+        left_out: dict[str, str] = {}
+        headers = further_headers(fields, left_out, hide_labels=rated is not None)
         positions = {cell(at): at for at in kept.tolist()}
         if rated is not None and not fields.has("system"):
             # In a wide table, a reference that people rated is a system like any other.
@@ -188,7 +207,9 @@ def read_items(
         responses = {key: text for key, at in positions.items() if is_response(text := cells.values[at])}
         rows = {key: int(cells.rows[positions[key]]) for key in responses}
         _, firsts, groups = np.unique(cell_codes, return_index=True, return_inverse=True)
-        further = read_further_fields(fields, headers, rows, cells.rows, cells.rows[firsts[groups]])
+        further = read_further_fields(fields, headers, rows, cells.rows, cells.rows[firsts[groups]], left_out)
+        if rated is not None:  # a run's table is not copied, so it loses nothing
+            notes += left_out_notes(left_out)
         texts = Texts(_instruction_texts(fields, items), responses, further, header_aliases(fields, further))
         peoples = fields.peoples_columns()
         labels = [name for name in further if headers[name] in peoples]

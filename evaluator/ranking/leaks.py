@@ -20,6 +20,8 @@ CHANCE_OF_RECODING, CHANCE_OF_MATCH, CHANCE_OF_LIKENESS = 0.05, 0.005, 0.0001
 MAX_CATEGORIES = 12
 MAX_RATERS = 10
 MAX_EXAMINED = 5000
+POSITION = "position"
+RANK_AGREEMENT = 0.6  # four pairs in five
 
 
 def without_fields(texts: Texts, names: Collection[str], notes: list[str]) -> Texts:
@@ -52,8 +54,16 @@ def repeating_gold(texts: Texts, gold: Gold) -> list[str]:
         is_copy = len(pairs) > 1 and bool(np.allclose(numbers, ratings, rtol=0.001))
         return is_copy or _is_in_order(numbers, ratings)
 
+    def is_a_rank(name: str) -> bool:
+        if fold(name) != POSITION:
+            return False
+        rated_cells = {cell: gold.ratings[at] for (_, at), cell in cells.items() if at >= 0}
+        return _orders_alike(texts.fields[name], labels[0] if labels else rated_cells)
+
     return [
-        name for name, values in texts.fields.items() if _repeats_any(name, values, labels) or repeats_ratings(values)
+        name
+        for name, values in texts.fields.items()
+        if _repeats_any(name, values, labels) or repeats_ratings(values) or is_a_rank(name)
     ]
 
 
@@ -155,6 +165,15 @@ def _is_in_order(numbers: Floats, labels: Floats) -> bool:
             if 2 * np.exp(log_chance) < CHANCE_OF_MATCH:
                 return True
     return False
+
+
+def _orders_alike(values: Mapping[Cell, str], labels: Mapping[Cell, float]) -> bool:
+    """Whether the values rank each instruction's responses much as the labels do, either way up."""
+    rows = [(cell[0], _number(values.get(cell, "")), label) for cell, label in labels.items()][:MAX_EXAMINED]
+    table = pd.DataFrame(rows, columns=["item", "number", "label"])
+    pairs = table.merge(table, on="item")
+    signs = np.sign((pairs["number_x"] - pairs["number_y"]) * (pairs["label_x"] - pairs["label_y"]))
+    return bool(abs(signs[signs != 0].mean()) >= RANK_AGREEMENT)
 
 
 def _is_another_rater(numbers: Floats, labels: Floats) -> bool:

@@ -359,6 +359,12 @@ def offer_paths(paths: Sequence[str]) -> list[str]:
     return [f"{option('column')} also takes a dotted path into nested JSON, such as {shown}."] if paths else []
 
 
+def left_out_notes(reasons: Mapping[str, str]) -> list[str]:
+    """`reasons` says of each header why a new benchmark does not keep its column."""
+    headers = {why: [quoted(each) for each in reasons if reasons[each] == why] for why in reasons.values()}
+    return [f"Left out each column that {why}: {listed(each, len(each), most=50)}." for why, each in headers.items()]
+
+
 def is_index(header: str) -> bool:
     """Whether pandas or R wrote this column for its row labels."""
     return re.fullmatch(r"|unnamed: \d+|index|__index_level_\d+__", header.strip().lower()) is not None

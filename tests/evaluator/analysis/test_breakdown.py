@@ -134,3 +134,30 @@ def test_preferences_keep_their_other_columns(table, tmp_path):
     assert rows.loc["faq", "labels"] == 9
     assert rows.loc["faq", "accuracy_low"] < 0.75
     assert "30 of the 30 wrong pairs are in 'agent'" in repr(report)
+
+
+def test_a_position_is_kept_and_each_column_that_is_left_out_is_named(table, tmp_path):
+    further = {"position": np.arange(240) // 2 % 3, "verdict": "x", "empty": "", "fence": "x", "tags": [["a"]] * 240}
+    notes = created(tmp_path, table.drop(columns="score").assign(**further))
+    assert by(table, tmp_path / "b", "position").breakdown()["labels"].tolist() == [80, 80, 80]
+    for why, header in (("label", "verdict"), ("is blank", "empty"), ("no name", "fence"), ("lists", "tags")):
+        assert any(why in note and f"'{header}'" in note for note in notes), header
+
+
+def test_a_position_that_ranks_the_responses_is_a_label(tmp_path):
+    rows = [(f"q{n}", f"s{at}", "Why?", f"{n} {at}", n + (n + at) % 3) for n in range(7) for at in range(3)]
+    table = pd.DataFrame(rows, columns=["id", "system", "instruction", "response", "score"])
+    table["position"] = table.groupby("id")["score"].rank(ascending=False)
+    assert "repeats people's labels: 'position'" in str(created(tmp_path, table))
+
+
+def test_a_sheet_of_preferences_names_the_columns_that_it_leaves_out(tmp_path):
+    rows = {"prompt": list("abcd"), "response_a": "A", "response_b": "B", "winner": list("ABAB")}
+    notes = created(tmp_path, pd.DataFrame(rows).assign(empty="", tags=[["a"]] * 4))
+    assert "lists or objects: 'tags'" in str(notes)
+    assert "is blank: 'empty'" in str(notes)
+
+
+def created(folder, table):
+    table.to_json(folder / "table.jsonl", orient="records", lines=True)
+    return judgeboard("benchmark", "create", folder / "b", "--responses", folder / "table.jsonl").stdout.splitlines()
