@@ -12,6 +12,7 @@ from evaluator.core.names import MAX_NAME_LENGTH, bare_model, clean, letters_and
 RECORD_HEADER = "judge_record"
 TEMPLATE_HEADER = "judge_template"
 RUN_HEADERS = {RECORD_HEADER, TEMPLATE_HEADER}
+PROMPT_IS_PUBLIC = "The judge's prompt will be public, with its model and settings."
 # A limit decides whether a reply ends, and not what it says.
 TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
 _ROUTING_TAG = re.compile(r":(latest|free|nitro|floor|exacto)$", re.IGNORECASE)

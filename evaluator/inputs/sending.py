@@ -13,6 +13,7 @@ import pandas as pd
 from evaluator.core.errors import InputError
 from evaluator.core.names import NameIndex, quoted
 from evaluator.core.options import option
+from evaluator.core.provenance import PROMPT_IS_PUBLIC, RUN_HEADERS
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.inputs.files import ScoreFile, is_container, score_files_in, under_name
 from evaluator.judges.judge_file import JudgeFile
@@ -54,6 +55,8 @@ def package(
             files, notes = _score_files(given, served(), template, Path(scratch), is_named="benchmark" in form)
         judge_files = [("judge.yaml", JudgeFile.load(judge))] if judge else _judge_files(files, notes)
         tables = [_table(file) for file in files]
+        if judge_files or any(RUN_HEADERS.intersection(table.headers) for table in tables):
+            notes.append(PROMPT_IS_PUBLIC)
         if reasons := list(dict.fromkeys(header for table in tables for header in _reasons(table, options))):
             members = [each for pair in zip(files, tables, strict=True) for each in _as_csv_files(*pair, reasons)]
             shown = " and ".join(map(quoted, reasons))

@@ -106,7 +106,8 @@ def submit(
     if as_json:
         print(json.dumps(receipt, indent=2))
         return
-    print(*receipt["notes"], "Received and queued.", f"id: {receipt['id']}", sep="\n")
+    notes = [note for note in receipt["notes"] if note not in upload.notes]
+    print(*notes, "Received and queued.", f"id: {receipt['id']}", sep="\n")
     if not replaces:
         print(
             f"token: {receipt['token']}\nKeep the token: it is shown only once, and lets you retry, "

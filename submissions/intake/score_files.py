@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluator.core.names import counted, fold
+from evaluator.core.provenance import PROMPT_IS_PUBLIC
 from evaluator.core.settings import MEGABYTE
 from evaluator.inputs.scores import Continued
 from evaluator.reading.scores.rows import ReadOptions
@@ -198,7 +199,7 @@ def _file_notes(home: Home, sent: Mapping[str, PackedScores], *, is_alone: bool)
 def _prompt_notes(sent: Mapping[str, PackedScores]) -> list[str]:
     judges = [judge for upload in sent.values() for judge in upload.judges]
     if any(judge.template or judge.criterion or judge.sent for judge in judges):
-        return ["The judge's prompt will be public, with its model and settings."]
+        return [PROMPT_IS_PUBLIC]
     return []
 
 

@@ -197,3 +197,21 @@ def test_a_board_publishes_the_prompt_but_nothing_of_a_private_benchmark(run, op
     edit("ours.csv", lambda frame: frame.assign(judge_record=frame["judge_record"].str.replace(SECRET, "a guessed")))
     refusal = api.post_file("ours.csv", "guess")
     assert (refusal.status_code, SECRET in refusal.text) == (400, False)
+
+
+def test_submit_knows_before_sending_that_the_prompt_will_be_public(run):
+    def notes(path):
+        return str(package(Path(path), {"benchmark": "small"}, list, str).notes)
+
+    scores = run()
+    assert "will be public" in notes(scores)
+    edit(scores, bare)
+    assert "will be public" not in notes(scores)
+
+
+def test_the_prompt_survives_a_sort_and_its_loss_is_named(run, small):
+    edit(scores := run(), lambda frame: frame[::-1])
+    assert read(scores, small) == (JUDGE, "")
+    edit(scores, lambda frame: frame[:-1])
+    found, notes = read(scores, small)
+    assert (found, "No row has the prompt" in notes) == (None, True)

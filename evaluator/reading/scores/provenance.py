@@ -89,6 +89,11 @@ def _own_prompt(fields: Fields, rows: Ints, versions: set[str]) -> dict[str, Any
         fields.table.findings.notes.append(
             f"Ignored {TEMPLATE_HEADER}, which is not the prompt that judge_prompt names."
         )
+    elif any(version.startswith("custom-") for version in versions):
+        fields.table.findings.notes.append(
+            f"No row has the prompt in {TEMPLATE_HEADER}, where a run writes it only in the first. "
+            "To publish it, restore that cell, or send the judge file too."
+        )
     return {}
 
 
