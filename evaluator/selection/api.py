@@ -15,6 +15,7 @@ import numpy as np
 
 from evaluator.analysis.breakdown import Breakdown, break_down, split_by
 from evaluator.benchmarks.benchmark import Benchmark
+from evaluator.benchmarks.texts import short_hash
 from evaluator.core.errors import InputError
 from evaluator.core.names import counted
 from evaluator.core.options import option
@@ -23,12 +24,14 @@ from evaluator.core.results import Estimate, Result
 from evaluator.core.scores import Scores, Usage
 from evaluator.core.settings import EvaluatorSettings
 from evaluator.core.tables import table_bytes
+from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import RunStoppedError
 from evaluator.judges.judge_file import JudgeFile
+from evaluator.judges.prices import Rates
 from evaluator.judges.progress import Trial, Watcher
 from evaluator.judges.running.driver import Driver
 from evaluator.judges.running.run import ModelRun, open_run
-from evaluator.judges.running.run_file import usage_of
+from evaluator.judges.running.run_file import given_prices_in, usage_of
 from evaluator.options import JudgeOptions
 from evaluator.runs import check_url, printing
 from evaluator.selection import choice
@@ -144,14 +147,25 @@ class _Contest:
 
     def open(self, stack: ExitStack, key: str, *, keep_calls: bool) -> None:
         workload = PartWorkload(self.benchmark, parts=(self._choosing, self._held_out))
+        configs = {each.config.model: each.config for each in self._field.values()}
+        prices = {model: self._earlier_prices(config) for model, config in configs.items()}
         for name, each in self._field.items():
             path = self.out / CALLS_FOLDER / f"{each.id}.run.sqlite"
             opening = open_run(workload, each.config, path, self._watcher, key=key, keep_calls=keep_calls)
             run = replace(stack.enter_context(opening), name=name)
             check_url(run, keep_calls=keep_calls)
+            ledger = run.store.ledger
+            ledger.replace_prices(ledger.given_prices.over(prices[each.config.model]))
             self._runs[name] = on_part(run, self._choosing)
             # It never pauses over its replies, since that message would quote one.
             self._held_out_runs[name] = replace(on_part(run, self._held_out), max_lost_share=None)
+
+    def _earlier_prices(self, config: JudgeConfig) -> Rates:
+        """A price is a model's, so a new prompt takes the latest that the folder has for it."""
+        files = sorted((self.out / CALLS_FOLDER).glob("*.run.sqlite"), key=os.path.getmtime, reverse=True)
+        url = short_hash((config.base_url or "").encode())
+        found = (given_prices_in(path, config.model, url) for path in files)
+        return next((prices for prices in found if prices != Rates()), Rates())
 
     def decide(self) -> Selection:
         metric, runs = self._choosing.metric, self._runs

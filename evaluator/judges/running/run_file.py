@@ -23,6 +23,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.provenance import distinct_models
 from evaluator.core.scores import NO_REPLY, NO_VERDICT, Cause, Usage
 from evaluator.judges.config import Endpoint
+from evaluator.judges.prices import Rates
 from evaluator.judges.replies import verdicts
 from evaluator.judges.replies.reply import Reply
 from evaluator.judges.running import ledger
@@ -249,6 +250,16 @@ def usage_of(run_file: Path, prices: Endpoint | None = None) -> Usage:
     """A run file's usage. `prices` apply to the calls that were stored without prices."""
     fallback = (prices.input_price, prices.output_price) if prices else ()
     return _read(run_file, lambda store: store.ledger.usage(*fallback), Usage())
+
+
+def given_prices_in(run_file: Path, model: str, url: str) -> Rates:
+    """The prices that the user gave, if the run is of this model at the URL with this hash."""
+
+    def read(store: RunFile) -> Rates:
+        is_same = store.fact("identity", {}).get("model") == model and url in store.fact("urls", ())
+        return store.ledger.given_prices if is_same else Rates()
+
+    return _read(run_file, read, Rates())
 
 
 def causes_in(run_file: Path) -> Counter[Cause]:

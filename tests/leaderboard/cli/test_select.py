@@ -316,3 +316,11 @@ def test_ratings_keep_each_raters_note_from_a_separate_file(tmp_path, server, se
     assert len(mistakes)
     assert all(int(item[1:]) % 7 == 0 for item in mistakes["instruction_id"])
     assert list(mistakes["notes"]) == [f"a on {item[1:]}\nb on {item[1:]}" for item in mistakes["instruction_id"]]
+
+
+def test_a_new_prompt_keeps_the_price_that_was_given_for_its_model(select):
+    select("dear", input_price=20, output_price=0)
+    select("cheap", input_price=2, output_price=0)
+    chosen = select("dear", "cheap", "other", template=PROMPT)
+    costs = {each.model: each.cost_per_thousand for each in chosen.candidates}
+    assert costs == {"dear": 2, "cheap": 0.2, "other": None}
