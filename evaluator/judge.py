@@ -100,7 +100,9 @@ class Judge:
             check_key(api_key.get_secret_value())
             if unused := [option(name) for name in RUN_SETTINGS if settings.get(name) is not None]:
                 raise InputError(f"Only a run has a use for {' or '.join(unused)}. Leave that out.")
-            return cls(JudgeFile.load(file).config(base_url=base_url, criterion=criterion, **settings), api_key)
+            config = JudgeFile.load(file).config(base_url=base_url, criterion=criterion, **settings)
+            config.check_criterion(criterion)
+            return cls(config, api_key)
 
     def __repr__(self) -> str:
         return f"Judge(model={self._config.model!r}, realization={self._config.realization!r})"

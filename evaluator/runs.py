@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from evaluator.api import Benchmarks, Data, table_source
 from evaluator.benchmarks.folder import About
-from evaluator.benchmarks.texts import short_hash
+from evaluator.benchmarks.texts import KNOWN_FIELDS, short_hash
 from evaluator.core.errors import InputError, validated
 from evaluator.core.field_types import Count
 from evaluator.core.names import clean, counted
@@ -28,7 +28,7 @@ from evaluator.judges.functions.judge import FunctionConfig, FunctionRun
 from evaluator.judges.functions.loader import FunctionFile
 from evaluator.judges.judge_file import JudgeFile
 from evaluator.judges.progress import Trial, Watcher, at_each_tenth
-from evaluator.judges.replies.prompting import prompt_of
+from evaluator.judges.replies.prompting import Placeholders, prompt_of
 from evaluator.judges.running.batch import DEFAULT_MAX_TOKENS, Batches
 from evaluator.judges.running.batch_rounds import next_step, read_batches, write_batches
 from evaluator.judges.running.driver import Driver
@@ -168,7 +168,7 @@ def run(
         saved = _read(JudgeFile.load, Path(judge), encoding, watcher) if judge else None
         criterion = validated(About, {"criterion": criterion}, option).criterion
         config = _config(settings, file, saved, criterion, is_batched=bool(requests or results))
-        _check_criterion(criterion, config)
+        config.check_criterion(criterion)
         if judge and config.template and "template" not in settings:
             template_file = clean(Path(judge).name)
         if responses is None:
@@ -177,6 +177,8 @@ def run(
             table = _read_responses(responses, watcher, columns, encoding, _criterion_sent(config) or criterion, anchor)
             jobs = [Job(table, Path(out), config.instructions, watcher)]
         jobs = [replace(job, template_file=template_file, inputs=inputs) for job in jobs]
+        if saved and prompt_of(config, None, ()):
+            _note_unshown(config, jobs, watcher)
         key = os.environ.get("JUDGEBOARD_API_KEY", "") if api_key is None else api_key
         if recheck:
             held.release()
@@ -345,11 +347,17 @@ def _config(
     return validated(kind, settings, option)
 
 
-def _check_criterion(criterion: str | None, config: JudgeConfig) -> None:
-    if criterion and config.template and "{criterion}" not in config.template:
-        raise InputError(f"The template has no place for {option('criterion')}. Add {{criterion}} to it.")
-    if criterion and config.realization == "reward":
-        raise InputError(f"A reward model takes no {option('criterion')}. Leave it out, or choose another realization.")
+def _note_unshown(config: JudgeConfig, jobs: Sequence[Job], watcher: Watcher) -> None:
+    """A judge file may be someone else's, whose prompt the user has not read."""
+    for job in jobs:
+        workload = workload_of(job.source)
+        shown = Placeholders.of(workload, config, workload.fields).shown
+        if unshown := [name for name in KNOWN_FIELDS if name in workload.fields and name not in shown]:
+            places = " and ".join(f"{{{name}}}" for name in unshown)
+            watcher.on_note(
+                f"The judge's prompt does not show the {' or the '.join(unshown)} of {workload.name}. "
+                f"To show that, write {places} into its template."
+            )
 
 
 def _criterion_sent(config: JudgeConfig) -> str | None:

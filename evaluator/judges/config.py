@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import PrivateAttr, field_validator, model_validator
 
 from evaluator.core.errors import InputError
+from evaluator.core.options import option
 from evaluator.core.realizations import LIKERT_OR_NUMBER, REALIZATIONS, realization_named
 from evaluator.options import MAX_TIMEOUT, EndpointOptions, JudgeOptions, LocalOptions
 
@@ -110,6 +111,15 @@ class JudgeConfig(Endpoint, JudgeOptions, frozen=True):
     @property
     def token_limit_may_grow(self) -> bool:
         return not self.max_tokens and self.realization not in ("token_probs", "reward")
+
+    def check_criterion(self, criterion: str | None) -> None:
+        """Refuses a criterion that the user gave and the judge would never see."""
+        if criterion and self.template and "{criterion}" not in self.template:
+            raise InputError(f"The template has no place for {option('criterion')}. Add {{criterion}} to it.")
+        if criterion and self.realization == "reward":
+            raise InputError(
+                f"A reward model takes no {option('criterion')}. Leave it out, or choose another realization."
+            )
 
 
 class LocalConfig(JudgeConfig, LocalOptions, frozen=True):

@@ -269,3 +269,8 @@ def test_a_program_loads_no_site_and_leaves_nothing_open(load, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=environment({}), text=True, capture_output=True, timeout=120)
     assert (done.stdout, done.stderr) == ("9900.0 7.0\n[]\n", "")
     assert server.most_in_flight <= 17  # the server still waits on the call that was given up
+
+
+def test_a_criterion_that_the_template_would_not_show_is_refused(load):
+    with pytest.raises(InputError, match="no place for `criterion`"):
+        load(stated_quality, template="{instruction} {response}", criterion="tact")

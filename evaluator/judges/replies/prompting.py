@@ -262,7 +262,10 @@ class Placeholders:
             return f"The nearest field is {{{nearest[0]}}}."
         known = wanted.partition("_")[0]
         if known == "criterion":
-            return f"Write the criterion into the template, or give your own responses one with {option('criterion')}."
+            return (
+                f"Write the criterion into the template, or give one with {option('criterion')} when you create a "
+                "benchmark or judge your own responses."
+            )
         if known == "response" or known in self.available:
             return "It does not suit this realization, so take it out."
         near = difflib.get_close_matches(wanted, names.keys() - {"instruction", "response", "fence"}, n=1)

@@ -143,3 +143,12 @@ def test_a_function_has_no_file():
     assert not list(Path().glob("*.yaml"))
     with pytest.raises(evaluator.InputError, match="no use for `judge`"):
         evaluator.run("scores.csv", responses=TABLE, function="my.py:score", judge="j.yaml")
+
+
+@pytest.mark.parametrize(("further", "is_said"), [("", True), (" {context}", False)])
+def test_it_says_when_the_prompt_does_not_show_the_context(endpoint, further, is_said):
+    TABLE.assign(context="A passage").to_csv("table.csv", index=False)
+    judge = JudgeFile(model="m", realization="numeric", template=f"{{instruction}} {{response}}{further}")
+    Path("j.yaml").write_text(judge.to_yaml())
+    done = run(endpoint(stated_quality), "scores.csv", "--judge", "j.yaml")
+    assert ("does not show the context" in done.stderr) == is_said
