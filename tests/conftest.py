@@ -40,6 +40,7 @@ from submissions.state.settings import Settings  # noqa: E402
 from tests.support import builtin, loopback, simulate  # noqa: E402
 from tests.support.endpoint import Endpoint  # noqa: E402
 from tests.support.processes import QUIET_BROWSER, ROOT, Api, Site, find_chromium  # noqa: E402
+from tests.support.router import Router  # noqa: E402
 from tests.support.seeds import Seeds  # noqa: E402
 
 NO_REFERENCE_DATA = "the reference data, which may not be redistributed, is not here (REFERENCE_DATA)"
@@ -136,6 +137,12 @@ def endpoint(cleanup):
         return server
 
     return serve
+
+
+@pytest.fixture
+def router(cleanup):
+    cleanup.callback((server := Router()).close)
+    return server
 
 
 @pytest.fixture(scope="session")

@@ -59,6 +59,9 @@ class Endpoint:
         self.host = f"127.0.0.1:{self._runner.addresses[0][1]}"
         self.url = f"http://{self.host}/v1"
 
+    def list_models(self, seen):
+        return error(404) if self.listing is None else self.listing
+
     async def _start(self):
         app = web.Application(client_max_size=10**7)
         app.router.add_route("*", "/{path:.*}", self._handle)
@@ -70,7 +73,7 @@ class Endpoint:
         seen = Seen(request.path, dict(request.headers), await request.json() if request.can_read_body else {})
         if request.method == "GET" and request.path.endswith("/models"):
             self.listings.append(seen)
-            listing = error(404) if self.listing is None else self.listing
+            listing = self.list_models(seen)
             return listing if isinstance(listing, web.StreamResponse) else web.json_response(listing)
         self.count += 1
         if self._keep:
