@@ -23,7 +23,7 @@ from evaluator.core.scores import Usage
 
 Origin = Literal["run", "uploaded", "imported", "baseline", "reported"]
 ORIGINS = {
-    "run": ("Run here", "The board called the submitter's endpoint and scored its replies."),
+    "run": ("Run here", "The board called the judge's endpoint and scored its replies."),
     "uploaded": ("Self-reported", "A submitter uploaded these scores. The board did not see how they were made."),
     "imported": ("Imported", "Scores that the authors released, evaluated here."),
     "baseline": ("Baseline", "A simple rule that the board evaluates, for comparison."),
@@ -214,7 +214,27 @@ _AFTER_FIGURES = (
     ),
     Field("licence", str | None, "The model's licence, where known.", Target.BOARD, title="Licence"),
     Field("link", str | None, "A page about the model.", Target.BOARD),
-    Field("submitter", str | None, "The Hub user who owns the row.", Target.BOARD, title="Submitter", recomputed=True),
+    Field(
+        "submitter",
+        str | None,
+        "The Hub user who owns the row, if one does.",
+        Target.BOARD,
+        "hub_user",
+        title="Submitter",
+        recomputed=True,
+    ),
+    Field(
+        "by_board",
+        bool,
+        "Whether the board chose and ran it itself, from its roster of models.",
+        Target.BOARD | Target.OVERALL_JSON,
+    ),
+    Field(
+        "retired",
+        str | None,
+        "The day on which the roster's server stopped listing its model. It keeps its rank, and is never recommended.",
+        Target.BOARD | Target.OVERALL_JSON,
+    ),
     Field("date", str | None, "The day on which it was submitted.", Target.BOARD),
     Field("note", str | None, "The submitter's own note.", Target.BOARD & Target.JSON),
     Field(

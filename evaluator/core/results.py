@@ -140,6 +140,11 @@ class Result(BaseModel, frozen=True, arbitrary_types_allowed=True):
         return Diagnostics.model_validate_json(self.diagnostics_json)
 
     @property
+    def display_label(self) -> str:
+        """Names it where there is no room for a tag, as in a plot or a menu."""
+        return self.judge.display_label
+
+    @property
     def group(self) -> Group:
         if self.reason is None:
             return Group.RANKED

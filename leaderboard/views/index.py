@@ -151,8 +151,9 @@ class BoardIndex(Index):
         return self.recommend_among(self.entries)
 
     def recommend_among(self, entries: Sequence[Entry]) -> Recommendation[Entry] | None:
-        metric = self._benchmark.metrics[0]
-        return recommend(entries, metric, self._length(), self.ranking(metric).ranked)
+        """A retired judge cannot be had, so it neither competes nor rules another out."""
+        metric, available = self._benchmark.metrics[0], [entry for entry in entries if not entry.retired]
+        return recommend(available, metric, self._length(), self.ranking(metric).ranked)
 
     def _length(self) -> Result | None:
         for entry in self.entries:

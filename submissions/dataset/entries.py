@@ -12,6 +12,7 @@ from evaluator.core.realizations import authors_label, plain_name
 from evaluator.core.results import EarlierResult, Estimate, Group, Result
 from evaluator.core.scores import Judge
 from evaluator.rows import Origin
+from submissions.state.submission import BOARD
 
 # An imported judge takes the id of its reported twin, so that links to it keep working.
 _NAMESPACES = {"reported": "paper", "imported": "paper", "baseline": "baseline"}
@@ -42,6 +43,8 @@ class Entry(Result, frozen=True):
     former_ids: tuple[str, ...] = ()  # from before a rename, so that links and badges keep working
     history: tuple[EarlierResult, ...] = ()  # newest first
     since: str | None = None  # the day from which it has had its figures, if that is not `date`
+    added: str | None = None  # when a submitted row first came on the board, as an ISO time; earlier releases kept none
+    retired: str | None = None  # the day on which the roster's server stopped listing its model
     example: bool = False
     shipped: bool = False  # it came with the package, and its scores come with a download
     stale_score_file: bool = False  # that file has an earlier label, until it is written again
@@ -55,6 +58,19 @@ class Entry(Result, frozen=True):
     @property
     def is_from_paper(self) -> bool:
         return _NAMESPACES.get(self.origin) == "paper"
+
+    @property
+    def by_board(self) -> bool:
+        """Whether the board measured it of its own accord, from its roster."""
+        return self.submitter == BOARD
+
+    @property
+    def hub_user(self) -> str | None:
+        return None if self.by_board else self.submitter
+
+    @property
+    def display_label(self) -> str:
+        return f"{self.judge.display_label}, retired" if self.retired else self.judge.display_label
 
     def with_authors_label(self) -> "Entry":
         """The same object, unless it is a paper's row that has the name of one of our prompts."""
@@ -94,7 +110,8 @@ class Entry(Result, frozen=True):
                     signature=published.signature,
                 )
                 history = (earlier, *history)
-        return self.model_copy(update={"history": history, "since": None if since == self.date else since})
+        since = None if since == self.date else since
+        return self.model_copy(update={"history": history, "since": since, "added": published.added})
 
     def _has_other_figures(self, later: "Entry") -> bool:
         """A later method may add a figure, which changes nothing that anyone could have cited."""

@@ -120,6 +120,7 @@ class Overall:
             origin="uploaded" if any(row.origin == "uploaded" for row in rows.values()) else latest.origin,
             submitter=latest.submitter,
             date=latest.date,
+            retired=latest.retired,
             link=latest.link,
             licence=latest.licence,
             coverage=judged / self.responses,

@@ -63,6 +63,7 @@ def adopt(queue: Queue, submission_id: str, rows: Sequence[Entry]) -> Submission
         **dict(revision),
         id=submission_id,
         owner=first.submitter,
+        retired=first.retired,
         accepted=(datetime.fromisoformat(first.date).replace(tzinfo=UTC).timestamp() if first.date else time.time(),),
         status="published",
         published_claims=revision.claims,

@@ -23,6 +23,7 @@ REACHED_HUB = {True: "It has reached the Hub.", False: "This has not reached the
 NOT_SAFE_YET = "It has not reached the Hub yet, which normally takes seconds; until then a restart could lose it."
 HELD = "Held for the operator."
 REJECTED = "Rejected by the operator."
+BOARD = "the board"  # owns the roster's submissions. No Hub user's name has a space
 
 
 class ReservedName(NamedTuple):
@@ -270,6 +271,7 @@ class Submission(Revision, frozen=True):
     reason: str | None = None
     fault: str | None = None  # what the public is told instead of `reason`, when a run has stopped
     removed: bool = False  # the operator has taken it down for good
+    retired: str | None = None  # the day on which the roster's server stopped listing its model
     loss: Literal["open", "accepted"] | None = None  # its rows are gone; the operator accepts that with a repair
     withdrawn_revision: int = 0  # rows of this revision and earlier ones must leave the dataset
     dropped: dict[str, int] = {}  # the same, for one benchmark

@@ -1,4 +1,4 @@
-"""The changes to the dataset that need no new submission: withdrawals, baselines, placeholders, stale results."""
+"""The changes to the dataset that need no new submission: withdrawals, retirements, baselines, stale results."""
 
 import logging
 from contextlib import suppress
@@ -17,7 +17,7 @@ from submissions.dataset.privacy import has_text_ids, lacks_shared_labels
 from submissions.dataset.store import Dataset
 from submissions.state.errors import DamagedError
 from submissions.state.home import Home
-from submissions.state.submission import ReservedName
+from submissions.state.submission import BOARD, ReservedName
 from submissions.worker import measuring
 from submissions.worker.pending_commit import PendingCommit
 
@@ -52,6 +52,7 @@ class Maintenance:
                 self._update_results(pending, benchmark)
                 self._update_placeholders(pending, benchmark.name)
                 self._rewrite_score_files(pending, benchmark)
+        self._update_retired(pending)
         pending.changed_benchmarks -= pending.waiting_benchmarks
 
     def clear_cache(self) -> None:
@@ -94,6 +95,16 @@ class Maintenance:
             return unwanted and entry.benchmark in self._home.benchmarks
 
         pending.drop(is_withdrawn)
+
+    def _update_retired(self, pending: PendingCommit) -> None:
+        """Gives the board's own rows their submission's `retired`. Nothing is measured again for it."""
+        rows = [row for row in pending.entries.values() if row.by_board and row.benchmark in self._home.benchmarks]
+        if not rows:
+            return
+        days = {each.id: each.retired for each in self._home.queue.owned_by(BOARD) if self._home.is_durable(each)}
+        for row in rows:
+            if (day := days.get(row.submission or "", row.retired)) != row.retired:
+                pending.put(row.model_copy(update={"retired": day}))
 
     def _update_results(self, pending: PendingCommit, benchmark: Benchmark) -> None:
         published = pending.base.leaderboards.get(benchmark.name)

@@ -47,6 +47,7 @@ def facts_of(submission: Submission, benchmark: str) -> dict[str, Any]:
         "submission": submission.id,
         "revision": (submission.part(benchmark) or submission).revision,
         "submitter": submission.owner,
+        "retired": submission.retired,
         "date": datetime.fromtimestamp(submission.accepted[-1], UTC).date().isoformat(),
         **submission.details.model_dump(include={"link", "licence", "note"}),
     }

@@ -69,6 +69,8 @@ class PendingCommit:
                 # Not `before` itself, whose figures this pass may have recomputed without anyone seeing them.
                 self._put(entry, scores, self.base.entries.get(before.id, before))
             else:  # it may take over from a shipped row, but never from one that this pass has withdrawn
+                if entry.origin != "imported":
+                    entry = entry.model_copy(update={"added": datetime.now(UTC).isoformat(timespec="seconds")})
                 self._put(entry, scores, self._published_as(entry) if entry.id in self.entries else None)
 
     def drop(self, unwanted: Callable[[Entry], bool]) -> None:
