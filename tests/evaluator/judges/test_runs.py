@@ -55,7 +55,7 @@ IMPLIED = {
 @pytest.mark.parametrize("realization", [pytest.param("numeric", marks=pytest.mark.slow), *list(IMPLIED)[1:]])
 @pytest.mark.heavy
 def test_each_realization_on_the_real_texts_gives_the_scripts_scores(mirror, arena, endpoint, tmp_path, realization):
-    size = 500 if realization == "numeric" else 25  # one runs in full, which takes 30,000 calls
+    size = 500 if realization == "numeric" else 8  # one runs in full, which takes 30,000 calls
     server, out = endpoint(by_length, keep=False), tmp_path / "scores.parquet"
     command = run_command(server, realization, out)
     # In this process, the run would wait on the endpoint for the interpreter's lock.

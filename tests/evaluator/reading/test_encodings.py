@@ -75,7 +75,7 @@ def test_a_given_encoding_reaches_gold_and_scores(saved, tmp_path):
         assert "Łódź" in open_benchmark(tmp_path / name, LIMITS).gold.systems
 
 
-def test_an_upload_can_name_its_encoding(open_site, saved, file_of):
+def test_an_upload_can_name_its_encoding(only_named_benchmarks, open_site, saved, file_of):
     site = open_site()
     file = saved(pd.read_csv(file_of(1)).assign(remark="Łódź").to_csv(index=False).encode("cp1250"))
     assert "not a known encoding" in site.post_file(file, "mine", encoding="klingon").text

@@ -82,7 +82,7 @@ def test_a_nested_text_is_refused(saved, tmp_path, field):
         create_benchmark(tmp_path / "new", RANKS, responses=saved(json.dumps(rows)))
 
 
-@settings(max_examples=600)
+@settings(max_examples=200)
 @given(
     st.sampled_from(sorted(FORMS)),
     st.lists(

@@ -93,7 +93,7 @@ def nearly(document, tolerance):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[pytest.mark.heavy] * (name == "wmt22-en-de"))
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "wmt22-en-de"))
         for name in ("summeval", "basse-es", "basse-eu", *SIZES)
     ],
 )
