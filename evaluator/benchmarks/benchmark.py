@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,7 +28,7 @@ from evaluator.stats.arrays import Bools, Floats
 from evaluator.stats.resampling import RESAMPLES, SEED
 
 SHIPPED = "results.parquet"
-CALL_COUNTS = "calls.json"  # shipped where the texts are not
+CALL_COUNTS = "calls.json"  # with their sizes; shipped where the texts are not
 OPAQUE_IDS = "|ids:opaque"  # in a signature
 
 
@@ -68,6 +69,13 @@ Answers = Mapping[tuple[str, str], tuple[float | None, Cause]]  # by item and sl
 Said = Mapping[tuple[str, str], str]  # a judge's words, by item and slot
 
 
+class TextSize(NamedTuple):
+    """The texts of a full run's calls, in bytes of UTF-8, which follow tokens across scripts better than characters."""
+
+    total: int
+    longest: int  # of the calls that a rank needs
+
+
 def _asked_as(realization: str) -> str:
     return "compared" if REALIZATIONS[realization].compares else "single"
 
@@ -90,6 +98,7 @@ class Benchmark(ABC):
         self.kind = manifest.track
         self.builtin = folder.parent == BUILTIN
         self._call_counts: dict[tuple[bool, tuple[str, ...]], int] = {}
+        self._text_sizes: dict[str, TextSize] = {}
 
     @property
     @abstractmethod
@@ -232,9 +241,26 @@ class Benchmark(ABC):
             return self.cell_count(realization)
         return self._count_requests(realization, shown)
 
+    def text_size(self, realization: str) -> TextSize:
+        """With our own prompts. A built-in benchmark needs no download for it."""
+        if self.builtin:
+            return TextSize(**json.loads((self.folder / CALL_COUNTS).read_bytes())["bytes"][_asked_as(realization)])
+        self.download()
+        return self._measure_texts(realization)
+
     def write_call_counts(self) -> None:
         counts = {_asked_as(name): self._count_requests(name, None) for name in self.realizations}
-        (self.folder / CALL_COUNTS).write_text(json.dumps(counts) + "\n", encoding="utf-8")
+        sizes = {_asked_as(name): self._measure_texts(name)._asdict() for name in self.realizations}
+        (self.folder / CALL_COUNTS).write_text(json.dumps({**counts, "bytes": sizes}) + "\n", encoding="utf-8")
+
+    def _measure_texts(self, realization: str) -> TextSize:
+        if (key := _asked_as(realization)) not in self._text_sizes:
+            fields = tuple(name for name in self.fields if name in KNOWN_FIELDS)
+            requests = {call.request for call in self.calls(realization, self.items, fields)}
+            sizes = [sum(len(text.encode(errors="replace")) for _, text in request) for request in requests]
+            longest = np.quantile(sizes or [0], 1 - self.max_lost_share)
+            self._text_sizes[key] = TextSize(sum(sizes), int(longest))
+        return self._text_sizes[key]
 
     def _count_requests(self, realization: str, shown: Sequence[str] | None) -> int:
         fields = tuple(name for name in self.fields if name in (KNOWN_FIELDS if shown is None else shown))
