@@ -1,6 +1,5 @@
 """A judge as a YAML file: its model, its whole prompt and the settings that were sent. It holds no URL and no key."""
 
-import difflib
 import os
 from collections.abc import Collection
 from pathlib import Path
@@ -16,6 +15,7 @@ from evaluator.core.options import option
 from evaluator.core.provenance import custom_version, unless_private
 from evaluator.core.realizations import realization_named
 from evaluator.core.scores import Judge
+from evaluator.core.yaml_fields import read_fields, suggest_field
 from evaluator.judges.config import BatchConfig, FromFile, JudgeConfig, LocalConfig
 from evaluator.judges.replies import prompting
 from evaluator.judges.replies.prompting import Prompt
@@ -26,7 +26,7 @@ MAX_BYTES = 500_000
 SUFFIXES = (".yaml", ".yml")
 SENT = ("temperature", "max_tokens", "max_completion_tokens", "reasoning_effort", "top_logprobs")
 _SERVER_WORDS = ("url", "key", "secret", "host", "endpoint", "header", "api")
-_NULL = "tag:yaml.org,2002:null"
+_EXAMPLE = "`model: NAME`, with at least a model and a realization"
 
 
 class JudgeFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -95,7 +95,7 @@ class JudgeFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def parse(cls, text: str, name: str = "The judge file") -> Self:
         """`name` is what errors call it."""
         try:
-            values = _read_yaml(text)
+            values = read_fields(text, ("format", *cls.model_fields), _EXAMPLE, mappings=("sections",)).values
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
         stated = str(values.pop("format", FORMAT))
@@ -259,46 +259,7 @@ def _describe_unknown(field: str) -> str:
             f"it has {quoted(field)}, but a judge file never holds a server or a key, so that it cannot redirect one. "
             f"Take that out, and give {option('base_url')} when you run it."
         )
-    near = difflib.get_close_matches(field.lower(), JudgeFile.model_fields, n=1)
-    cure = f"Did you mean {near[0]}?" if near else f"The fields are {', '.join(JudgeFile.model_fields)}."
-    return f"there is no field {quoted(field)}. {cure}"
-
-
-def _read_yaml(text: str) -> dict[str, Any]:
-    """Every value stays text, since YAML would take a model called 1.10 for a number, or `no` for false."""
-    try:
-        root = yaml.compose(text, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        # The library's own message quotes the line, which could hold a key.
-        mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}" if mark else "it"
-        raise ValueError(
-            f"{where} is not valid YAML. Indent with spaces, not tabs, and write a text that has colons or braces "
-            "on indented lines, after a |."
-        ) from None
-    if not isinstance(root, yaml.MappingNode):
-        raise ValueError(
-            "it must have one field to a line, as in `model: NAME`, with at least a model and a realization."
-        )
-    return _mapping(root, nested=("sections",))
-
-
-def _mapping(node: yaml.MappingNode, nested: Collection[str] = ()) -> dict[str, Any]:
-    """It goes no deeper than a judge file does, so aliases cannot multiply."""
-    values: dict[str, Any] = {}
-    for key, value in node.value:
-        line = f"line {key.start_mark.line + 1}"
-        if not isinstance(key, yaml.ScalarNode):
-            raise ValueError(f"{line} does not start with the name of a field.")
-        if key.value in values:
-            raise ValueError(f"{line} repeats {quoted(key.value)}. Keep one of them.")
-        if isinstance(value, yaml.ScalarNode):
-            values[key.value] = None if value.tag == _NULL else value.value
-        elif isinstance(value, yaml.MappingNode) and key.value in nested:
-            values[key.value] = _mapping(value)
-        else:
-            raise ValueError(f"{line}: {quoted(key.value)} takes one value. Put a text with brackets in quotes.")
-    return values
+    return f"there is no field {quoted(field)}. {suggest_field(field, JudgeFile.model_fields)}"
 
 
 class _Dumper(yaml.SafeDumper):

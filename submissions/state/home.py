@@ -19,6 +19,7 @@ from submissions.state.keys import Keys
 from submissions.state.processes import Processes
 from submissions.state.queue import Queue
 from submissions.state.removal import Removal
+from submissions.state.roster_file import Roster, read_roster_text
 from submissions.state.run_folder import RunFolder
 from submissions.state.settings import Settings
 from submissions.state.submission import RunTotals, Submission
@@ -30,7 +31,8 @@ class Home:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.path = settings.home.resolve()
-        self.benchmarks = _open_benchmarks(settings)
+        self.benchmarks = open_benchmarks(settings)
+        self.roster = open_roster(settings, self.benchmarks)
         self.processes = Processes(settings)
         try:
             self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -151,7 +153,13 @@ class Home:
             shutil.rmtree(self.run_folder(submission.id).path, ignore_errors=True)
 
 
-def _open_benchmarks(settings: Settings) -> dict[str, Benchmark]:
+def open_roster(settings: Settings, benchmarks: Mapping[str, Benchmark]) -> Roster | None:
+    if settings.roster:
+        return Roster.parse(read_roster_text(settings.roster), benchmarks, str(settings.roster))
+    return Roster.parse(settings.roster_text.get_secret_value(), benchmarks) if settings.roster_text else None
+
+
+def open_benchmarks(settings: Settings) -> dict[str, Benchmark]:
     """The benchmarks that the settings name, and then the other public ones."""
     benchmarks: dict[str, Benchmark] = {}
     for name_or_folder in settings.benchmarks:

@@ -1,9 +1,10 @@
 """The JUDGEBOARD_* settings of a board."""
 
 import os
+from pathlib import Path
 from typing import Annotated, ClassVar
 
-from pydantic import BeforeValidator, Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import NoDecode
 
 from evaluator.core.settings import EvaluatorSettings
@@ -34,6 +35,8 @@ class Settings(EvaluatorSettings):
     operators: CommaSeparated = ()
     allow_hosts: CommaSeparated = ()
     benchmarks: CommaSeparated = ()
+    roster: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+    roster_text: SecretStr | None = None  # in place of the file, as on a Space, whose files anyone can read
     interval: PositiveFloat = 30
     daily_quota: PositiveInt = 20
     queue_cap: PositiveInt = 500

@@ -59,7 +59,8 @@ class Client:
         # The typed methods spend more time checking a request than sending it, which caps the rate.
         return await self._read(self._openai.post(url, body=body, cast_to=httpx2.Response), cure)
 
-    async def get(self, url: str) -> Any:
+    async def get(self, url: str, max_bytes: int) -> Any:
+        self._transport.max_bytes = max_bytes
         return await self._read(self._openai.get(url, cast_to=httpx2.Response), None)
 
     async def _read(self, request: Awaitable[httpx2.Response], cure: str | None) -> Any:
@@ -112,7 +113,8 @@ class Client:
         if isinstance(error, InputError):
             return CallError(Failure.UNREACHED, str(error))
         if isinstance(error, ReplyTooLargeError):
-            too_large = "The reply is over 2 MB. Lower the token limit, or check the base URL."
+            limit = f"{self._transport.max_bytes / 1e6:g} MB"
+            too_large = f"The reply is over {limit}. Lower the token limit, or check the base URL."
             return CallError(Failure.REJECTED, too_large, may_be_billed=True)
         if isinstance(error, aiohttp.ClientPayloadError):
             broke_off = "The connection broke during a reply. Check the server, and any proxy before it."

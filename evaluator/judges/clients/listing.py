@@ -14,13 +14,16 @@ from evaluator.judges.failures import CallError
 from evaluator.judges.prices import Pricing, known_price, listed_models, listed_price
 
 LISTING_SECONDS = 5
+MAX_LISTING_BYTES = 10_000_000  # a router describes each model in about 2 KB
 
 
-async def list_models(endpoint: Endpoint, key: str, guard: AddressGuard | None) -> dict[str, dict[str, Any]]:
+async def list_models(
+    endpoint: Endpoint, key: str, guard: AddressGuard | None, seconds: float = LISTING_SECONDS
+) -> dict[str, dict[str, Any]]:
     """The server's models by id. Raises CallError if it gives no listing."""
-    client = Client(endpoint.model_copy(update={"timeout": LISTING_SECONDS}), key, guard, 0)
+    client = Client(endpoint.model_copy(update={"timeout": seconds}), key, guard, 0)
     try:
-        return listed_models(await client.get(f"{endpoint.base_url}/models"))
+        return listed_models(await client.get(f"{endpoint.base_url}/models", MAX_LISTING_BYTES))
     finally:
         await client.close()
 

@@ -125,6 +125,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
     def __init__(self, url: str, key: str, timeout: float, guard: AddressGuard | None) -> None:
         self.proxy = None if guard else proxy_for(url)
         self.timeout = timeout
+        self.max_bytes = MAX_REPLY_BYTES
         uses_tls = any(each.lower().startswith("https:") for each in (url, self.proxy.url if self.proxy else ""))
         # These go with each request: aiohttp would show a session's headers, and so the key, to the proxy.
         self._headers = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "judgeboard"}
@@ -156,7 +157,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             body = bytearray()
             async for block in reply.content.iter_any():
                 body += block
-                if len(body) > MAX_REPLY_BYTES:
+                if len(body) > self.max_bytes:
                     raise ReplyTooLargeError
         kept = {
             name: reply.headers[name]
