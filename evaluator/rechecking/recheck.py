@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from evaluator.judges.clients.addresses import AddressGuard
 from evaluator.judges.config import JudgeConfig
 from evaluator.judges.failures import NO_VERDICTS, RunStoppedError
 from evaluator.judges.progress import CURES, Watcher, excerpt
+from evaluator.judges.running.budget import Cap
 from evaluator.judges.running.driver import Driver
 from evaluator.judges.running.run import ModelRun, open_run
 from evaluator.judges.running.run_file import FINGERPRINTS, SERVED, RunFile
@@ -88,6 +90,7 @@ def recheck(
     key: str = "",
     guard: AddressGuard | None = None,
     spent_elsewhere: Sequence[Usage] = (),
+    cap: Cap | None = None,
 ) -> Recheck:
     """Makes about 100 calls in all, under the config's budget. They are kept in `folder`, so a new one asks afresh.
 
@@ -109,7 +112,7 @@ def recheck(
         runs = [_narrowed(run, cases) for run, cases in zip(runs, samples, strict=True)]
         stop = None
         try:
-            _ask([run for run in runs if run.calls], watcher, spent_elsewhere)
+            _ask([run for run in runs if run.calls], watcher, spent_elsewhere, cap)
         except RunStoppedError as error:
             stop = error
         found = _compared(earlier, runs, samples)
@@ -150,14 +153,15 @@ def _narrowed(run: ModelRun, cases: Sequence[Case]) -> ModelRun:
     return replace(run, calls=shared.distinct(run.store.answers()), shared=shared, served=served)
 
 
-def _ask(runs: Sequence[ModelRun], watcher: Watcher, spent_elsewhere: Sequence[Usage]) -> None:
+def _ask(runs: Sequence[ModelRun], watcher: Watcher, spent_elsewhere: Sequence[Usage], cap: Cap | None) -> None:
     """A trial ends it quickly if the server is down. Replies without a verdict are evidence, and never end it."""
+    driver = partial(Driver, spent_elsewhere=spent_elsewhere, cap=cap)
     try:
-        Driver(runs[:1], replace(watcher, on_progress=lambda _: None), spent_elsewhere=spent_elsewhere).trial()
+        driver(runs[:1], replace(watcher, on_progress=lambda _: None)).trial()
     except RunStoppedError as stop:
         if stop.fault != NO_VERDICTS:
             raise
-    Driver([replace(run, max_lost_share=None) for run in runs], watcher, spent_elsewhere=spent_elsewhere).finish()
+    driver([replace(run, max_lost_share=None) for run in runs], watcher).finish()
 
 
 def _compared(earlier: Sequence[Earlier], runs: Sequence[ModelRun], samples: Sequence[Sequence[Case]]) -> Recheck:

@@ -10,11 +10,13 @@ from typing import Protocol
 
 from filelock import Timeout
 
+from evaluator.core.files import write_durably
 from submissions.dataset.reading import is_score_file
 from submissions.dataset.repo import FolderRepo
 from submissions.dataset.store import Dataset
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
+from submissions.state.roster import SPENDING, RosterState
 from submissions.state.submission import Submission
 
 
@@ -49,6 +51,12 @@ class Storage(Protocol):
     def back_up(self, *, now: bool = False, runs_active: bool = False) -> bool:
         """Saves the queue's changes, in batches unless `now`. Returns False if nothing was due."""
 
+    def save_grants(self) -> RosterState:
+        """Saves the roster's grants now, as the lease's holder, and returns the state that is saved.
+
+        Raises UnavailableError if it cannot.
+        """
+
     def flush(self) -> None:
         """Saves everything before the process ends. A failure is logged, not raised."""
 
@@ -82,13 +90,14 @@ def restore_calls(home: Home, storage: Storage, submission: Submission) -> None:
 
 
 class FolderStorage:
-    """Everything is in the home folder, so there is no backup, no other writer and no limit on commits."""
+    """Everything is in the home folder, so there is no other writer, no limit on commits, and a copy only of grants."""
 
     is_writer = True
     belongs_to_another_board = False
 
     def __init__(self, home: Home) -> None:
         self.dataset = Dataset(home, FolderRepo(home.path / "dataset"))
+        self._home = home
 
     def take_over(self) -> None:
         pass
@@ -101,7 +110,9 @@ class FolderStorage:
         return True
 
     def pull(self) -> None:
-        pass
+        with suppress(FileNotFoundError):
+            copy = (self._home.path / SPENDING).read_bytes()
+            self._home.queue.change_roster(lambda ours: ours.with_spending_file(copy))
 
     def overwrite_backup(self) -> None:
         pass
@@ -109,8 +120,16 @@ class FolderStorage:
     def back_up(self, *, now: bool = False, runs_active: bool = False) -> bool:
         return False
 
+    def save_grants(self) -> RosterState:
+        with self._home.lock("backup"):
+            state = self._home.queue.roster()
+            write_durably(self._home.path / SPENDING, state.spending_file())
+        return state
+
     def flush(self) -> None:
-        pass
+        if (self._home.path / SPENDING).exists():
+            with suppress(OSError, UnavailableError):  # the older copy only counts more
+                self.save_grants()
 
     def read_upload(self, path: str) -> bytes | None:
         return None

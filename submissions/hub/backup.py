@@ -26,10 +26,11 @@ from submissions.state.errors import DamagedError, UnavailableError
 from submissions.state.home import Home
 from submissions.state.migration import upgraded
 from submissions.state.removal import Removal
+from submissions.state.roster import SPENDING, RosterState
 from submissions.state.run_folder import merge_copies
 from submissions.state.submission import Submission
 
-FORMAT = 4
+FORMAT = 5
 STATE = "state.json"
 FILES_PER_COMMIT = 90
 SQUASH_AFTER = 25
@@ -69,6 +70,7 @@ class State(Lease):
     format: int = FORMAT
     budget_full_at: float = 0
     commits: int = 0  # since the history was last squashed
+    roster: RosterState = RosterState()
     removals: Sequence[Removal] = ()
     submissions: Sequence[Submission] = ()
     # Each commit sends the whole file, so all but the latest submissions are compressed.
@@ -128,6 +130,11 @@ class Backup:
         self.committed_at = -math.inf
         self.overwrites_damage = False  # a file that cannot be read then counts as empty
 
+    @property
+    def saved_roster(self) -> RosterState:
+        """What `state.json` holds, as of the last pull or push."""
+        return self._remote.roster
+
     def pull(self) -> None:
         """Merges what the repo holds into the queue, and learns who the writer is."""
         head = self._repo.head()
@@ -135,6 +142,9 @@ class Backup:
             self._remote = self._read(STATE, head) if STATE in head.files else State()
             self._budget.adopt(self._remote.budget_full_at)
             self._merge(self._remote)
+            if SPENDING in head.files:
+                copy = self._repo.read(SPENDING, head.revision)
+                self._queue.change_roster(lambda ours: ours.with_spending_file(copy), synced=True)
             for path in _handovers(head):
                 self._merge(self._read(path, head))
             self._head = head
@@ -142,37 +152,41 @@ class Backup:
 
     def push(self, *, final: bool = False, checkpoints: bool = False, giving_back: bool = False) -> None:
         """Commits the queue as the writer, if anything changed. A `final` push saves runs too, whatever the budget."""
-        submissions, removals = self._queue.newest(), self._queue.removals()
+        with self._queue.transaction():  # together, since the roster's records name submissions
+            submissions, removals, roster = self._queue.newest(), self._queue.removals(), self._queue.roster()
         unsaved = self._unsaved(submissions, include_running=final or checkpoints)
         handovers = _handovers(self._pulled_head())
         lease = self._lease.next_lease(giving_back=giving_back)
         changes_hands = (lease.writer, lease.lender) != (self._remote.writer, self._remote.lender)
-        if not (unsaved.files or handovers or changes_hands or self._queue.has_unsynced()):
+        has_changed = self._queue.has_unsynced() or roster != self._remote.roster
+        if not (unsaved.files or handovers or changes_hands or has_changed):
             return
         squash = self._remote.commits >= SQUASH_AFTER and self._budget.left >= 3 and not final
         commits = 0 if squash else self._remote.commits + 1
         state = State(**dict(lease), budget_full_at=self._budget.full_at, commits=commits, removals=removals)
-        state = state.holding(submissions)
+        state = state.model_copy(update={"roster": roster}).holding(submissions)
         index = {STATE: state.model_dump_json().encode(), **dict.fromkeys(handovers)}
+        if roster.grants or roster.lost_month:
+            index[SPENDING] = roster.spending_file()
         if not self._commit(unsaved.files, index, self._unused_files(submissions), ignore_budget=final):
             return
         self._remote = state
         self._lease.claiming = False
         self._lease.observe(state)
-        self._mark_saved(submissions, removals, unsaved)
+        self._mark_saved(submissions, removals, roster, unsaved)
         if squash:
             self._repo.squash()
 
     def hand_over(self) -> None:
         """Leaves this board's unsaved changes for the writer."""
-        submissions, removals = self._queue.unsynced(), self._queue.removals(synced=False)
+        submissions, removals, roster = self._queue.unsynced(), self._queue.removals(synced=False), self._queue.roster()
         unsaved = self._unsaved(self._queue.newest(), include_running=True)
-        if not (submissions or removals or unsaved.files):
+        if not (submissions or removals or unsaved.files or self._queue.facts().roster_unsynced):
             return
         path = f"handover/{self._lease.board}-{time.time_ns()}.json"
-        index = {path: State(submissions=submissions, removals=removals).model_dump_json().encode()}
+        index = {path: State(submissions=submissions, removals=removals, roster=roster).model_dump_json().encode()}
         self._commit(unsaved.files, index, [], ignore_budget=True)
-        self._mark_saved(submissions, removals, unsaved)
+        self._mark_saved(submissions, removals, roster, unsaved)
 
     def read_upload(self, path: str) -> bytes | None:
         if self._head and path not in self._head.files:
@@ -198,6 +212,7 @@ class Backup:
     def _merge(self, state: State) -> None:
         with self._queue.transaction():
             merge_submissions(self._home, state.submissions, self._handover_seconds)
+            self._queue.change_roster(lambda ours: ours.merged(state.roster), synced=True)
             for removal in state.removals:
                 self._queue.save_removal(removal, synced=True)
 
@@ -260,8 +275,11 @@ class Backup:
             if path.startswith(("uploads/", "runs/")) and path not in uploads and not path.startswith(runs)
         )
 
-    def _mark_saved(self, submissions: Sequence[Submission], removals: Sequence[Removal], unsaved: _Unsaved) -> None:
+    def _mark_saved(
+        self, submissions: Sequence[Submission], removals: Sequence[Removal], roster: RosterState, unsaved: _Unsaved
+    ) -> None:
         with self._queue.transaction():
+            self._queue.mark_roster_synced(roster)
             self._queue.mark_synced(submissions)
             for removal in removals:
                 self._queue.save_removal(removal, synced=True)

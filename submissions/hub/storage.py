@@ -18,6 +18,7 @@ from submissions.hub.lease import LeaseTracker
 from submissions.hub.repo import CommitBudget, HubRepo
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
+from submissions.state.roster import RosterState
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ MAX_POLL_SECONDS = 15
 COMMITS_PER_LOAN = 3  # to borrow the repos, to publish, and to give them back
 FLUSH_ATTEMPTS = 3
 FLUSH_WAIT_SECONDS = 1
+NO_COMMITS = "The board's commits for this hour are used up. Try again in a few minutes."
 
 
 class HubStorage:
@@ -62,7 +64,7 @@ class HubStorage:
     @contextmanager
     def borrow(self) -> Iterator[None]:
         if self.belongs_to_another_board and self._budget.left < COMMITS_PER_LOAN:
-            raise UnavailableError("The board's commits for this hour are used up. Try again in a few minutes.")
+            raise UnavailableError(NO_COMMITS)
         self._lease.claiming = not self.is_writer
         try:
             yield
@@ -103,6 +105,19 @@ class HubStorage:
         if may_commit and checkpoint_due:
             self._checkpointed_at = clock
         return True
+
+    def save_grants(self) -> RosterState:
+        def commit() -> None:
+            if not self.is_writer or self.belongs_to_another_board:
+                raise UnavailableError("Another board writes to the private repo.")
+            if self._home.queue.roster().grants == self._backup.saved_roster.grants:
+                return
+            if self._budget.left < 1:
+                raise UnavailableError(NO_COMMITS)
+            self._backup.push(checkpoints=True)  # so that a lost disk loses only the calls of the latest grant
+
+        self._pull_then(commit)
+        return self._backup.saved_roster
 
     def flush(self) -> None:
         def commit() -> None:

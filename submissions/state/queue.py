@@ -15,10 +15,11 @@ from evaluator.core.errors import InputError
 from submissions.state.errors import DATABASE_GONE, DamagedError, DamagedQueueError
 from submissions.state.migration import upgraded
 from submissions.state.removal import Removal
-from submissions.state.submission import SeenRequest, Submission
+from submissions.state.roster import RosterState
+from submissions.state.submission import BOARD, SeenRequest, Submission
 from submissions.state.transitions import WAITING, Status, WorkerEvent
 
-FORMAT = 4
+FORMAT = 5
 _TABLES = """
     CREATE TABLE IF NOT EXISTS submissions (
         id TEXT PRIMARY KEY, status TEXT NOT NULL, owner TEXT, accepted REAL NOT NULL, version INTEGER NOT NULL,
@@ -53,6 +54,7 @@ class Facts(BaseModel, frozen=True, extra="forbid"):
     budget_full_at: float = 0  # when the commit budget is full again
     changes: int = 0  # counts the queue's changes, so that a worker in any process notices them
     last_pass: float | None = None
+    roster_unsynced: bool = False  # the backup lacks a change of this board's
 
 
 class Backlog(NamedTuple):
@@ -127,7 +129,38 @@ class Queue(Database):
 
     def has_unsynced(self) -> bool:
         """Whether the backup lacks anything."""
-        return bool(self.unsynced() or self.removals(synced=False))
+        return bool(self.unsynced() or self.removals(synced=False) or self.facts().roster_unsynced)
+
+    def roster(self) -> RosterState:
+        return RosterState.model_validate(self.fact("roster", {}))
+
+    def change_roster(self, change: Callable[[RosterState], RosterState], *, synced: bool = False) -> RosterState:
+        """Applies `change` to the state as it is now. A `synced` change comes from the backup."""
+        with self.transaction():
+            before = self.roster()
+            if (after := change(before)) != before:
+                self.record("roster", after.model_dump(mode="json"))
+                if not synced:
+                    self.update_facts(Facts(roster_unsynced=True))
+                self.count_change()
+        return after
+
+    def update_model(self, model: str, **changes: object) -> None:
+        """Changes some fields of the roster's record of a model."""
+
+        def change(state: RosterState) -> RosterState:
+            before = state.record(model)
+            if (after := before.model_copy(update=changes)) == before:
+                return state
+            after = after.model_copy(update={"version": _next_version(before.version)})
+            return state.model_copy(update={"models": state.models | {model: after}})
+
+        self.change_roster(change)
+
+    def mark_roster_synced(self, saved: RosterState) -> None:
+        with self.transaction():
+            if self.facts().roster_unsynced and self.roster() == saved:
+                self.update_facts(Facts(roster_unsynced=False))
 
     def ever_withdrawn(self) -> list[Submission]:
         """Those that have withdrawn all their rows, or those of one benchmark."""
@@ -170,9 +203,11 @@ class Queue(Database):
     def reserving(self, benchmark: str, name: str) -> list[Submission]:
         return self._select("id IN (SELECT submission FROM names WHERE benchmark = ? AND name = ?)", benchmark, name)
 
-    def backlog(self) -> Backlog:
+    def backlog(self, *, visitors: bool = False) -> Backlog:
+        """With `visitors`, the roster's submissions do not count."""
         query = f"SELECT count(*), min(accepted) FROM submissions WHERE status IN ({_placeholders(WAITING)})"
-        return Backlog(*self._db.execute(query, WAITING).fetchone())
+        query += " AND NOT (? AND owner IS ?)"
+        return Backlog(*self._db.execute(query, (*WAITING, visitors, BOARD)).fetchone())
 
     def save(self, submission: Submission, *, requested: bool = False, derived: bool = False) -> Submission:
         """Stores a submission under a new version, and returns it.
@@ -181,8 +216,7 @@ class Queue(Database):
         version and costs no commit.
         """
         if not derived:
-            # Clock-based, so that of two boards' changes the later wins.
-            version = max(submission.version + 1, time.time_ns() // 1_000_000)
+            version = _next_version(submission.version)
             submission = submission.model_copy(update={"version": version})
             if requested:
                 submission = submission.model_copy(update={"requested": version})
@@ -295,6 +329,11 @@ class Queue(Database):
     def _select_removals(self, condition: str, *values: object) -> list[Removal]:
         rows = self._db.execute(f"SELECT document FROM removals WHERE {condition} ORDER BY rowid", values).fetchall()
         return [Removal.model_validate_json(document) for (document,) in rows]
+
+
+def _next_version(version: int) -> int:
+    """Clock-based, so that of two boards' changes the later wins."""
+    return max(version + 1, time.time_ns() // 1_000_000)
 
 
 def _placeholders(values: Sequence[str]) -> str:

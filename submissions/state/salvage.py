@@ -10,6 +10,7 @@ from pathlib import Path
 from submissions.state.migration import upgraded
 from submissions.state.queue import Queue
 from submissions.state.removal import Removal
+from submissions.state.roster import RosterState
 from submissions.state.submission import Submission
 
 
@@ -35,6 +36,9 @@ def salvage_queue(path: Path) -> str:
                 queue.save_removal(record)
             else:
                 queue.save(record, derived=True)
+        for document in _readable_documents(damaged, "facts WHERE name = 'roster'", "value"):
+            with suppress(ValueError):
+                queue.change_roster(RosterState.model_validate_json(document).merged)
     count = sum(isinstance(record, Submission) for record in records.values())
     return f"A new database has the {count:,} submissions that could be read. The old one is {damaged}."
 
@@ -48,10 +52,10 @@ def _readable_records(path: Path) -> Iterator[Submission | Removal]:
             yield Removal.model_validate_json(document)
 
 
-def _readable_documents(path: Path, table: str) -> Iterator[bytes]:
+def _readable_documents(path: Path, table: str, column: str = "document") -> Iterator[bytes]:
     """Reads the table forwards and then backwards, each time up to the damaged page."""
     for order in ("ASC", "DESC"):
         with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as db:
             db.execute("PRAGMA writable_schema = ON")  # or SQLite refuses a file that was cut short
-            for (document,) in db.execute(f"SELECT CAST(document AS BLOB) FROM {table} ORDER BY rowid {order}"):
+            for (document,) in db.execute(f"SELECT CAST({column} AS BLOB) FROM {table} ORDER BY rowid {order}"):
                 yield document or b""

@@ -12,18 +12,22 @@ from evaluator.core.files import DISK_FULL, is_disk_full
 from evaluator.judges.clients.addresses import AddressGuard
 from evaluator.judges.failures import MODEL_CHANGED, RunStoppedError
 from evaluator.judges.progress import Progress, Watcher
+from evaluator.judges.running.budget import Cap
 from evaluator.judges.running.driver import Driver
 from evaluator.judges.running.run import ModelRun, count_calls, open_run
 from evaluator.judges.running.run_file import is_damaged
 from submissions.dataset.storage import Storage
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
-from submissions.state.submission import Part, Submission
+from submissions.state.roster import NO_GRANT, NOT_ON_ROSTER
+from submissions.state.submission import BOARD, Part, Submission
 from submissions.state.transitions import WAITING, WorkerEvent
+from submissions.worker.roster.allowance import Allowance
 
 log = logging.getLogger(__name__)
 
 MAX_TRIES = 10
+GRANT_WAIT_SECONDS = 60  # the time in which the board earns another commit
 UNREACHABLE = "The endpoint, or the data for its run, cannot be reached."
 NO_ROOM = f"The board cannot store this run's calls. {DISK_FULL}"
 DAMAGED = "The file of its calls is damaged. Retry once the operator has run `judgeboard verify --repair`."
@@ -37,6 +41,8 @@ class Runs:
         self._home = home
         self._queue = home.queue
         self._storage = storage
+        self.allowance = Allowance(home, storage)
+        self._roster_run: str | None = None
         self._threads: dict[str, threading.Thread] = {}
         self._closing = threading.Event()
         self._no_room_until = 0.0
@@ -52,23 +58,27 @@ class Runs:
         return not self.active()
 
     def start_due(self) -> None:
-        """Starts the runs that are waiting, as far as there are free slots."""
+        """Starts the runs that are waiting, as far as there are free slots. The roster has one slot of its own."""
         self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
         if self._closing.is_set() or self._home.standby or time.monotonic() < self._no_room_until:
             return
         waiting = [each for each in self._queue.with_status(*WAITING) if each.wants_calls and self._home.serves(each)]
         for submission in waiting:
-            if len(self._threads) >= self._home.settings.max_runs:
-                break
+            if submission.owner == BOARD:
+                is_full = self._roster_run in self._threads
+            else:
+                is_full = len(self._threads.keys() - {self._roster_run}) >= self._home.settings.max_runs
             # One run at a time for each signed-in user, so that nobody can fill every slot.
             busy_owners = {each.owner for each in waiting if each.owner and each.id in self._threads}
-            if submission.id in self._threads or submission.owner in busy_owners:
+            if is_full or submission.id in self._threads or submission.owner in busy_owners:
                 continue
             local = self._queue.local(submission.id)
             key_is_lost = submission.needs_key and local.sealed_key is None  # its thread pauses it at once
             if local.not_before <= time.time() or key_is_lost:
                 thread = threading.Thread(target=self._lock_and_run, args=(submission.id,), daemon=True)
                 self._threads[submission.id] = thread
+                if submission.owner == BOARD:
+                    self._roster_run = submission.id
                 thread.start()
 
     def stop(self) -> None:
@@ -80,6 +90,7 @@ class Runs:
         self.stop()
         for thread in list(self._threads.values()):
             thread.join()
+        self.allowance.settle()
 
     def open(self) -> None:
         """Lets runs start again after `close`."""
@@ -94,7 +105,7 @@ class Runs:
                 if submission is None or not submission.wants_calls:
                     return
                 key = self._home.keys.decrypt(sealed_key)
-                if key is None and submission.needs_key:
+                if key is None and submission.needs_key and submission.owner != BOARD:
                     self._queue.advance(submission, "paused", derived=True, reason=KEY_LOST, fault=KEY_LOST)
                 else:
                     self._run(submission, key or "")
@@ -111,9 +122,26 @@ class Runs:
         try:
             self._queue.advance(submission, "started", derived=True)
             self._gather_calls(submission)
-            self._make_calls(submission, key)
+            if submission.owner == BOARD:
+                self._make_roster_calls(submission)
+            else:
+                self._make_calls(submission, key, AddressGuard(self._home.settings.allow_hosts))
         except Exception as error:
             self._record_stop(submission, error)
+
+    def _make_roster_calls(self, submission: Submission) -> None:
+        """The roster's key, its money and the operator's own texts go only where the roster says so now."""
+        roster, config = self._home.roster, submission.endpoint
+        assert config is not None
+        if roster is None or roster.base_url != config.base_url or not roster.matches(config.model):
+            raise RunStoppedError("The roster no longer names this server or this model.", fault=NOT_ON_ROSTER)
+        for part in submission.parts_at("unscored"):
+            if not self._home.benchmarks[part.benchmark].builtin and part.benchmark not in roster.benchmarks:
+                raise RunStoppedError(f"The roster no longer names {part.benchmark}.", fault=NOT_ON_ROSTER)
+        if roster.key_problem:
+            raise self.allowance.stuck(InputError(roster.key_problem))
+        with self.allowance.spending(config.model) as cap:
+            self._make_calls(submission, roster.key, AddressGuard([roster.allowed_host]), cap)
 
     def _store_scores(self, submission: Submission, part: Part, packed: bytes) -> None:
         """Hands a finished benchmark to the publisher, even if its owner has just cancelled the rest."""
@@ -144,6 +172,9 @@ class Runs:
     def _record_stop(self, submission: Submission, error: Exception) -> None:
         if is_disk_full(error):
             self._try_later(submission, progress=NO_ROOM, reason=NO_ROOM, fault=NO_ROOM)
+        elif isinstance(error, RunStoppedError) and error.fault == NO_GRANT:
+            not_before = time.time() + min(GRANT_WAIT_SECONDS, self._home.settings.interval)
+            self._queue.set_local(submission.id, progress=f"Waiting. {NO_GRANT}", not_before=not_before)
         elif isinstance(error, RunStoppedError):
             if not self._interrupted(submission):
                 event: WorkerEvent = "failed" if error.failed and error.fault != MODEL_CHANGED else "paused"
@@ -169,7 +200,7 @@ class Runs:
         if tries >= MAX_TRIES:
             self._queue.advance(submission, "paused", reason=reason, fault=fault, tally=self._home.tally(submission))
 
-    def _make_calls(self, submission: Submission, key: str) -> None:
+    def _make_calls(self, submission: Submission, key: str, guard: AddressGuard, cap: Cap | None = None) -> None:
         """Makes the calls that the unscored parts' run files lack."""
         assert submission.endpoint is not None
         home, config, shown_at = self._home, submission.endpoint, 0.0
@@ -206,13 +237,12 @@ class Runs:
             on_progress=show,
             should_stop=lambda: self._interrupted(submission),
         )
-        guard = AddressGuard(home.settings.allow_hosts)
         with ExitStack() as stack:
             runs = [opened(part.benchmark) for part in parts]
             # One budget covers all of a submission's benchmarks, settings and reviews.
             spent = home.run_folder(submission.id).usages(submission, without=[run.store.path for run in runs])
             try:
-                Driver(runs, watcher, spent_elsewhere=spent).finish(on_finished)
+                Driver(runs, watcher, spent_elsewhere=spent, cap=cap).finish(on_finished)
             except RunStoppedError as stop:
                 if len(runs) > 1:  # the driver has named the benchmark
                     raise

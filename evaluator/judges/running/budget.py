@@ -4,11 +4,12 @@ import asyncio
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from evaluator.core.options import option
 from evaluator.core.scores import Usage
 from evaluator.judges.failures import BUDGET_SPENT, NEEDS_BUDGET, NEEDS_PRICE, RunStoppedError
+from evaluator.judges.prices import Charge
 from evaluator.judges.progress import Trial, dollars
 from evaluator.judges.running.ledger import Ledger
 from evaluator.options import DEFAULT_DOLLARS, DEFAULT_TOKENS
@@ -47,13 +48,29 @@ def rounded_up(amount: float) -> float:
     return float(round(math.ceil(amount * 10**digits) / 10**digits, 2))
 
 
+class Cap(Protocol):
+    """A strict limit that is kept outside the runs, with its own prices and its own count."""
+
+    async def reserve(self, most: Charge, stopping: asyncio.Event) -> Callable[[Charge], None]:
+        """Waits until a call that uses at most this may be sent, and returns the function that takes what it used.
+
+        Raises RunStoppedError if it may not be sent.
+        """
+
+
 class Budget:
-    """Without a limit in dollars or in tokens, the default limits hold. `elsewhere` is spent outside the ledgers."""
+    """Without a limit or a `cap`, the default limits hold. `elsewhere` is spent outside the ledgers."""
 
     def __init__(
-        self, limit: float | None, token_limit: int | None, ledgers: Sequence[Ledger], elsewhere: Sequence[Usage] = ()
+        self,
+        limit: float | None,
+        token_limit: int | None,
+        ledgers: Sequence[Ledger],
+        elsewhere: Sequence[Usage] = (),
+        cap: Cap | None = None,
     ) -> None:
-        self._is_default = limit is None and token_limit is None
+        self.cap = cap
+        self._is_default = limit is None and token_limit is None and cap is None
         self._limit = DEFAULT_DOLLARS if self._is_default else limit or math.inf
         self._token_limit = token_limit or math.inf
         self._unpriced_limit = DEFAULT_TOKENS if self._is_default else math.inf
@@ -66,7 +83,7 @@ class Budget:
     @property
     def needs_price(self) -> bool:
         """Whether its only limit is one in dollars."""
-        return not self._is_default and self._token_limit == math.inf
+        return not self._is_default and self._limit < self._token_limit == math.inf
 
     def recount(self) -> None:
         """Reads what is spent from the ledgers, after a price has become known."""

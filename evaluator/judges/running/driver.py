@@ -24,7 +24,7 @@ from evaluator.judges.failures import (
 )
 from evaluator.judges.prices import Pricing
 from evaluator.judges.progress import TRIAL_CALLS, Progress, Trial, Watcher
-from evaluator.judges.running.budget import Budget
+from evaluator.judges.running.budget import Budget, Cap
 from evaluator.judges.running.event_loop import run_to_end
 from evaluator.judges.running.run_file import RunFile
 from evaluator.judges.running.runner import Runner
@@ -54,6 +54,10 @@ class Run(ABC):
     def needs_caller(self) -> bool:
         return False
 
+    def prompt_of(self, call: Call) -> str:
+        """The text that is sent, if there is one."""
+        return ""
+
     def check_model(self, name: str) -> None:  # noqa: B027
         """Raises RunStoppedError if a reply from this model must not join the stored ones."""
 
@@ -75,6 +79,7 @@ class Driver(Generic[AnyRun]):
 
     Args:
         budget: An earlier driver's, to go on under it. It must count these runs' files.
+        cap: Takes the place of the default limits, and must allow every call.
         on_failure: Gets each run that stops for a fault of its own, while the others go on.
         with_later_calls: Adds to the forecast the calls that will follow these runs.
     """
@@ -86,6 +91,7 @@ class Driver(Generic[AnyRun]):
         *,
         spent_elsewhere: Sequence[Usage] = (),
         budget: Budget | None = None,
+        cap: Cap | None = None,
         on_failure: Callable[[AnyRun, RunStoppedError], None] | None = None,
         with_later_calls: Callable[[Trial], Trial] = lambda forecast: forecast,
     ) -> None:
@@ -95,7 +101,7 @@ class Driver(Generic[AnyRun]):
         for run in runs:
             run.store.ask_failed_again(run.token_limit)
         config, ledgers = runs[0].config, [run.store.ledger for run in runs]
-        self.budget = budget or Budget(config.budget, config.token_budget, ledgers, spent_elsewhere)
+        self.budget = budget or Budget(config.budget, config.token_budget, ledgers, spent_elsewhere, cap)
         self._done = [len(run.calls) - len(run.pending()) for run in runs]
         self._total = sum(len(run.calls) for run in runs)
         self._needs_caller = any(run.needs_caller for run in runs)
@@ -250,7 +256,9 @@ class Driver(Generic[AnyRun]):
         own = run.watched_by(replace(watcher, on_trial=on_trial, on_progress=on_progress))
         try:
             async with run.connect(caller) as ask:
-                runner = Runner(ask, run.store, run.config, own, self.budget, run.max_lost_share, run.check_model)
+                runner = Runner(
+                    ask, run.store, run.config, own, self.budget, run.max_lost_share, run.check_model, run.prompt_of
+                )
                 await runner.run(run.calls, trial_only=trial_only)
         except RunStoppedError as stop:
             if not is_one_of_many or self._on_failure:

@@ -58,12 +58,13 @@ class Runner:
         budget: Budget,
         max_lost_share: float | None,
         check_model: Callable[[str], None],
+        prompt_of: Callable[[Call], str],
     ) -> None:
         self._check_model = check_model
         self._check_replies = max_lost_share is not None
         self._store, self._endpoint, self._watcher = store, endpoint, watcher
         self._stopping = asyncio.Event()
-        self._meter = SpendingMeter(ask, store, endpoint, budget, self._stopping)
+        self._meter = SpendingMeter(ask, store, endpoint, budget, self._stopping, prompt_of)
         self._limiter = ConcurrencyLimiter(endpoint.concurrency)
         self._token_limit = store.fact("token_limit", 0)
         may_grow = isinstance(endpoint, JudgeConfig) and endpoint.token_limit_may_grow

@@ -8,6 +8,7 @@ from dataclasses import replace
 from evaluator.benchmarks.benchmark import Call
 from evaluator.core.options import option
 from evaluator.core.scores import Cause
+from evaluator.judges.clients.chat import LOWEST_TOKEN_LIMIT
 from evaluator.judges.config import Endpoint
 from evaluator.judges.failures import STOPPED, CallError, RunStoppedError
 from evaluator.judges.prices import Charge, Rates
@@ -19,12 +20,22 @@ from evaluator.judges.running.run_file import RunFile
 
 Ask = Callable[[Call], Awaitable[Reply]]
 FEWEST_CHARACTERS_PER_TOKEN = 3  # until the server has counted a prompt
+CHAT_TEMPLATE_TOKENS = 256  # the most that a server is expected to put around a prompt
 
 
 class SpendingMeter:
     """Once `stopping` is set, a call that waits is not sent."""
 
-    def __init__(self, ask: Ask, store: RunFile, endpoint: Endpoint, budget: Budget, stopping: asyncio.Event) -> None:
+    def __init__(
+        self,
+        ask: Ask,
+        store: RunFile,
+        endpoint: Endpoint,
+        budget: Budget,
+        stopping: asyncio.Event,
+        prompt_of: Callable[[Call], str],
+    ) -> None:
+        self._prompt_of = prompt_of
         self._ask, self._ledger, self._budget, self._stopping = ask, store.ledger, budget, stopping
         self._is_remote = endpoint.base_url is not None
         self._given, self._pricing = store.ledger.given_prices, store.ledger.pricing
@@ -38,6 +49,11 @@ class SpendingMeter:
 
     async def ask(self, call: Call) -> Reply:
         most, reserved = await self._reserve(call)
+        try:
+            settle_cap = await self._reserve_under_cap(call)
+        except BaseException:
+            self._budget.settle(reserved, Amount())
+            raise
         entry, started = self._ledger.reserve(most) if self._is_remote else None, time.monotonic()
         # A reply that never came whole may have used its whole limit.
         charge, is_scored = most if self._is_remote else Charge(), False
@@ -53,6 +69,7 @@ class SpendingMeter:
             self._learn(call, reply)
             return reply._replace(seconds=time.monotonic() - started)
         finally:
+            settle_cap(charge)
             self._settle(entry, reserved, charge, counts=is_scored)
             if self._pricing.source and not was_priced:
                 self._budget.recount()
@@ -69,6 +86,14 @@ class SpendingMeter:
             await self._budget.wait_for_a_call()
             if self._stopping.is_set():
                 raise RunStoppedError(STOPPED)
+
+    async def _reserve_under_cap(self, call: Call) -> Callable[[Charge], None]:
+        """A cap gets a bound in place of an estimate: no tokenizer makes more tokens than there are bytes."""
+        if self._budget.cap is None:
+            return lambda _: None
+        prompt_tokens = len(self._prompt_of(call).encode(errors="replace")) + CHAT_TEMPLATE_TOKENS
+        reply_tokens = max(call.token_limit or self._token_limit, self._longest_reply, LOWEST_TOKEN_LIMIT)
+        return await self._budget.cap.reserve(Charge(prompt_tokens, reply_tokens, estimated=True), self._stopping)
 
     def _most_prompt_tokens(self, call: Call) -> int:
         characters, (tokens, longest) = size(call), self._longest_prompt

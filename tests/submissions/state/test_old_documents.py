@@ -70,8 +70,8 @@ def test_the_compressed_documents_of_a_private_repo_are_converted_and_a_newer_fo
     state = State.read(json.dumps({"format": 3, "submissions": [SUITE], "earlier": earlier}).encode())
     assert ([each.id for each in state.submissions], [each.row.id for each in state.removals]) == (["suite"], ["ada-1"])
     assert State.read(state.model_dump_json().encode()) == state
-    with pytest.raises(InputError, match="format version 5"):
-        State.read(b'{"format": 5}')
+    with pytest.raises(InputError, match="format version 6"):
+        State.read(b'{"format": 6}')
 
 
 def test_a_removal_survives_a_lost_disk(on_hub, only_named_benchmarks):
