@@ -9,6 +9,8 @@ from tests.support.hub import Repo
 from tests.support.processes import judgeboard
 from tests.support.space import Gate
 
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
+
 BUSY = (503, b'{"error": "The board is busy."}', {"Retry-After": "0"})
 
 

@@ -27,6 +27,8 @@ from tests.support.pages import (
 )
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
+
 OTHER_WAYS = [(390, None), (1360, "ada"), (390, "ada")]
 WAYS = [(1360, None), *(pytest.param(way, marks=pytest.mark.slow) for way in OTHER_WAYS)]
 

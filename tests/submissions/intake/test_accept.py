@@ -1,8 +1,11 @@
 """What is accepted, and what the receipt says."""
 
 import pandas as pd
+import pytest
 
 from tests.support.endpoint import stated_quality
+
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
 
 
 def test_a_private_address_is_refused_before_any_call(open_board, endpoint):

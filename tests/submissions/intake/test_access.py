@@ -1,6 +1,10 @@
 """Who may do what to a submission."""
 
+import pytest
+
 from submissions.intake.access import WHOAMI_SECONDS, whoami
+
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
 
 
 def test_the_hub_is_asked_once_whose_a_token_is_until_the_answer_expires(open_board, hub, file_of):

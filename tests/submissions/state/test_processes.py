@@ -16,6 +16,8 @@ from submissions.state.settings import Settings
 from tests.support.forks import fork_server
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 
 

@@ -12,6 +12,8 @@ from tests.submissions.helpers import REPO, STATE
 from tests.support import simulate
 from tests.support.processes import judgeboard
 
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
+
 OPERATOR = {"Authorization": "Bearer hf_operator"}
 
 

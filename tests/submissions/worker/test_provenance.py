@@ -1,8 +1,12 @@
 """A board checks where scores came from, as the command line does."""
 
+import pytest
+
 from tests.submissions.helpers import review_by_route
 from tests.support.endpoint import completion, stated_quality
 from tests.support.processes import judgeboard, run_command
+
+pytestmark = pytest.mark.usefixtures("only_named_benchmarks")
 
 
 def test_a_run_pauses_when_the_model_changes_and_its_owner_may_go_on(open_board, endpoint):
