@@ -22,6 +22,9 @@ def deploy(
     operator: Annotated[list[str] | None, Option(help="A Hub user who may moderate. Repeatable. Default: you.")] = None,
     benchmark: options.Benchmarks = None,
     private: Annotated[bool, Option("--private", help="The Space and the dataset must be private too.")] = False,
+    no_roster: Annotated[
+        bool, Option("--no-roster", help="Removes the Space's roster. Default: sends JUDGEBOARD_ROSTER, if it is set.")
+    ] = False,
     source: Annotated[Path, Option(help="The checkout to upload.")] = Path(),
     dry_run: Annotated[bool, Option("--dry-run", help="Prints the steps, and touches nothing.")] = False,
     check: Annotated[bool, Option("--check", help="Only checks the running Space, and changes nothing.")] = False,
@@ -37,7 +40,7 @@ def deploy(
     if not check:
         flags = {"dataset": dataset or Settings.load().dataset or space, "state": state, "benchmarks": benchmark}
         settings = Settings.load(**{name: value for name, value in flags.items() if value})
-        for step in plan(space, settings, source.resolve(), operator or [], private=private):
+        for step in plan(space, settings, source.resolve(), operator or [], private=private, no_roster=no_roster):
             print(step.description, flush=True)
             if not dry_run:
                 run_step(step)

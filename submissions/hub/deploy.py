@@ -12,13 +12,17 @@ from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from evaluator.benchmarks.benchmark import CALL_COUNTS, SHIPPED
 from evaluator.benchmarks.folder import BUILTIN, MANIFEST, locate, read_manifest
 from evaluator.core.errors import InputError
+from evaluator.judges.progress import dollars
 from evaluator.pairs.data import PAIRS_FILE
 from evaluator.ranking.asking import TEMPLATE_FIELDS
 from evaluator.ranking.data import HUMAN_SCORES
 from submissions.hub.manual import manual_files
+from submissions.state.home import open_benchmarks, open_roster, roster_text
+from submissions.state.roster_file import on_one_line
 from submissions.state.settings import Settings
 
 LOGIN_TOKEN = "hf_oauth_"
+ROSTER_SECRET = "JUDGEBOARD_ROSTER_TEXT"  # a Space's files and variables are public, and the roster holds a URL
 MAKE_A_TOKEN = (
     "Make a fine-grained token at https://huggingface.co/settings/tokens, with write access to the repos of the user "
     "or organisation that owns the Space, and set HF_TOKEN to it."
@@ -66,7 +70,9 @@ class _Repo:
         return "private" if info.private else "public"
 
 
-def plan(space: str, settings: Settings, source: Path, operators: Sequence[str], *, private: bool) -> list[DeployStep]:
+def plan(
+    space: str, settings: Settings, source: Path, operators: Sequence[str], *, private: bool, no_roster: bool
+) -> list[DeployStep]:
     """The steps in order. Making the plan touches no network."""
     files, untracked = project_files(source)
     api = HfApi()
@@ -133,6 +139,7 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
             lambda: api.add_space_secret(space, "HF_TOKEN", get_token() or ""),
         ),
     ]
+    steps += _roster_steps(api, space, settings, served, no_roster=no_roster)
     for name, value in variables.items():
         if value:
             steps.append(DeployStep(f"Set {name}={value}", partial(api.add_space_variable, space, name, value)))
@@ -144,6 +151,44 @@ def plan(space: str, settings: Settings, source: Path, operators: Sequence[str],
     upload = partial(_upload, api, space, files, keep_benchmarks=not served)
     steps.append(DeployStep(f"Upload in one commit: {'; '.join(parts)}", upload))
     return steps
+
+
+def _roster_steps(
+    api: HfApi, space: str, settings: Settings, served: Sequence[str], *, no_roster: bool
+) -> list[DeployStep]:
+    def remove() -> None:
+        if ROSTER_SECRET in api.get_space_secrets(space):
+            api.delete_space_secret(space, ROSTER_SECRET)
+
+    def check_kept() -> None:
+        """A secret cannot be read, and a board does not start if its roster names a benchmark that has gone."""
+        before = api.get_space_variables(space).get("JUDGEBOARD_BENCHMARKS") if served else None
+        leaving = [path for path in before.value.split(",") if "/" in path and path not in served] if before else []
+        if leaving and ROSTER_SECRET in api.get_space_secrets(space):
+            raise InputError(
+                f"The Space's roster may name {leaving[0]}, which this would remove. Set JUDGEBOARD_ROSTER to deploy "
+                "the roster too, or add --no-roster.",
+                "Nothing was uploaded.",
+            )
+
+    # The old roster goes first. Each change restarts the Space, which would send a new key to the old server.
+    removal = DeployStep("Remove the Space's earlier roster, if it has one", remove)
+    roster = None if no_roster else open_roster(settings, open_benchmarks(settings))
+    if roster is None:
+        kept = DeployStep("Keep the Space's roster, if it has one (--no-roster removes it)", check_kept)
+        return [removal if no_roster else kept]
+    if roster.key_problem:
+        raise InputError(roster.key_problem, "Nothing was uploaded.")
+    text = on_one_line(roster_text(settings) or "")
+    secrets = [(roster.api_key_env, roster.key, "the roster's key")] if roster.api_key_env else []
+    secrets.append((ROSTER_SECRET, text, f"the roster, which spends up to {dollars(roster.monthly_budget)} a month"))
+    return [
+        removal,
+        *(
+            DeployStep(f"Set the Space's secret {name} to {what}", partial(api.add_space_secret, space, name, value))
+            for name, value, what in secrets
+        ),
+    ]
 
 
 def _upload(api: HfApi, space: str, files: Mapping[str, Path], *, keep_benchmarks: bool) -> None:

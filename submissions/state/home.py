@@ -97,6 +97,11 @@ class Home:
         if self.standby:
             raise RefusalError(503, f"{STANDBY} Reload the page to reach the new one.")
 
+    def check_roster_key(self) -> None:
+        """A Space starts without it, since nobody is there to read the error. Its health then says what is wrong."""
+        if self.roster and self.roster.key_problem and not self.settings.on_space:
+            raise InputError(self.roster.key_problem)
+
     def reached_hub(self, submission: Submission) -> bool | None:
         """Whether a submission's latest change is in the backup. None without a Hub dataset."""
         if not self.settings.dataset:
@@ -154,9 +159,14 @@ class Home:
 
 
 def open_roster(settings: Settings, benchmarks: Mapping[str, Benchmark]) -> Roster | None:
+    text = roster_text(settings)
+    return None if text is None else Roster.parse(text, benchmarks, str(settings.roster or "The roster"))
+
+
+def roster_text(settings: Settings) -> str | None:
     if settings.roster:
-        return Roster.parse(read_roster_text(settings.roster), benchmarks, str(settings.roster))
-    return Roster.parse(settings.roster_text.get_secret_value(), benchmarks) if settings.roster_text else None
+        return read_roster_text(settings.roster)
+    return settings.roster_text.get_secret_value() if settings.roster_text else None
 
 
 def open_benchmarks(settings: Settings) -> dict[str, Benchmark]:

@@ -4,7 +4,7 @@ import fnmatch
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -115,6 +115,11 @@ class Roster(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     def matches(self, model: str) -> bool:
         return bool(_matcher(self.models).match(model)) and not _matcher(self.exclude).match(model)
+
+    def unmatched(self, ids: Collection[str]) -> list[str]:
+        """The patterns of `models` and `prices` that fit none of these, and so may be misspelt."""
+        patterns = dict.fromkeys((*self.models, *self.prices))
+        return [pattern for pattern in patterns if not any(map(_matcher((pattern,)).match, ids))]
 
     def price(self, model: str) -> Rates | None:
         """That of the most specific pattern, whatever the server lists."""

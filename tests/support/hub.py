@@ -19,6 +19,7 @@ class Repo:
     private: bool
     history: dict = field(default_factory=lambda: {uuid.uuid4().hex + "0" * 8: {".gitattributes": b""}})
     settings: dict = field(default_factory=dict)
+    secrets: set = field(default_factory=set)  # the names of the settings that cannot be read
     about: dict = field(default_factory=dict)  # more of its info, such as a Space's host
     runtime: dict = field(default_factory=lambda: {"stage": "BUILDING"})
 
@@ -62,7 +63,7 @@ class Hub:
                 self.end_headers()
                 self.wfile.write(b"" if self.command == "HEAD" else content)
 
-            do_GET = do_HEAD = do_POST = do_PUT = handle_any
+            do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = handle_any
 
             def log_message(self, *_):
                 pass
@@ -123,6 +124,12 @@ class Hub:
             return 200 if token == WRITER else 403, {}
         if verb == "runtime":
             return 200, {"sha": repo.head} | repo.runtime
+        if verb == "secrets" and method == "GET":
+            return 200, {name: {} for name in repo.secrets}
+        if verb == "secrets" and method == "DELETE":
+            repo.secrets.remove(name := json.loads(body)["key"])
+            del repo.settings[name]
+            return 200, {}
         if method == "POST":
             return self._write(found[1], repo, verb, body)
         revision = repo.head if revision in (None, "main") else revision
@@ -137,7 +144,7 @@ class Hub:
             info = {"id": key.split("/", 1)[1], "sha": revision, "private": repo.private, "siblings": siblings}
             return 200, info | repo.about
         if verb == "variables":
-            return 200, {name: {"value": value} for name, value in repo.settings.items()}
+            return 200, {name: {"value": value} for name, value in repo.settings.items() if name not in repo.secrets}
         if verb == "tree" and (listing := self._listing(files, f"{rest}/".lstrip("/"))):
             return 200, listing
         if verb != "resolve" or rest not in files:
@@ -185,7 +192,8 @@ class Hub:
                 ]
             }
         if verb in ("secrets", "variables"):
-            repo.settings[json.loads(body)["key"]] = json.loads(body)["value"]
+            repo.settings[name := json.loads(body)["key"]] = json.loads(body)["value"]
+            repo.secrets |= {name} if verb == "secrets" else set()
             return 200, {}
         if verb == "paths-info":
             return 200, self._listing(repo.files, "")

@@ -1,5 +1,6 @@
 """Creating and updating a Space."""
 
+import re
 import shutil
 import subprocess
 from importlib.metadata import version
@@ -8,6 +9,8 @@ import pytest
 
 from evaluator.benchmarks.folder import read_manifest
 from submissions.hub.deploy import BENCHMARK_FILES, PACKAGES, REQUIRED, project_files
+from submissions.state.home import Home
+from submissions.state.settings import Settings
 from submissions.worker.importing import ImportFailure
 from tests.submissions.helpers import REPO, STATE
 from tests.support.hub import Repo
@@ -247,3 +250,52 @@ def test_every_file_of_the_packages_and_the_manual_is_uploaded():
 def test_every_file_of_a_stored_benchmark_is_uploaded():
     folders = [manifest.parent for manifest in (ROOT / "tests/fixtures").rglob("benchmark.json")]
     assert {"gold.csv"} < {file.name for folder in folders for file in folder.iterdir()} <= set(BENCHMARK_FILES)
+
+
+ROSTER = """\
+base_url: https://private-router.example/v1  # its old key was sk-old
+api_key_env: ROUTER_KEY
+exclude: ["*-audio*"]
+benchmarks: [small, llmbar]
+monthly_budget: 100
+prices: {"local/*": [0.1, 0.4]}
+"""
+
+
+def test_the_roster_and_its_key_go_up_as_secrets_and_stay_until_they_are_removed(deploy, hub, shared_folder, tmp_path):
+    (file := tmp_path / "source" / "roster.yaml").write_text(ROSTER)
+    with_roster = {"JUDGEBOARD_ROSTER": str(file), "JUDGEBOARD_BENCHMARKS": str(shared_folder)}
+    assert "ROUTER_KEY, which is not set" in deploy(status=2, **with_roster)
+    assert "line 4: the board has no benchmark 'small'" in deploy(status=2, JUDGEBOARD_ROSTER=str(file))
+    output = deploy("--dry-run", ROUTER_KEY="sk-new", **with_roster)
+    assert not hub.requests
+
+    output += deploy("--wait", 0, status=1, ROUTER_KEY="sk-new", **with_roster)
+    space = hub.repos[SPACE]
+    assert space.secrets == {"HF_TOKEN", "ROUTER_KEY", "JUDGEBOARD_ROSTER_TEXT"}
+    assert space.settings["ROUTER_KEY"] == "sk-new"
+    assert "sk-" not in (sent := space.settings["JUDGEBOARD_ROSTER_TEXT"])
+    here = Settings(home=tmp_path / "home", benchmarks=[str(shared_folder)])
+    assert (
+        Home(here.model_copy(update={"roster": file})).roster
+        == Home(Settings(home=here.home, benchmarks=here.benchmarks, roster_text=sent)).roster
+    )
+    variables = {name: value for name, value in space.settings.items() if name not in space.secrets}
+    assert not re.search("sk-new|private-router", f"{output} {variables} {space.files}")
+    assert "up to $100.00 a month" in output
+
+    assert "Keep the Space's roster" in deploy("--wait", 0, status=1)
+    assert "roster may name benchmarks/small" in deploy("--benchmark", "llmbar", status=2)
+    assert space.settings["JUDGEBOARD_ROSTER_TEXT"] == sent
+    deploy("--no-roster", "--wait", 0, status=1, **with_roster)
+    assert "JUDGEBOARD_ROSTER_TEXT" not in space.settings
+
+
+def test_a_new_key_is_never_on_the_space_beside_the_old_server(deploy, hub, tmp_path):
+    seen = set()
+    for host, key in (("first.example", "sk-first"), ("second.example", "sk-second")):
+        (file := tmp_path / "roster.yaml").write_text(f"base_url: https://{host}\napi_key_env: KEY\nmonthly_budget: 1")
+        deploy("--wait", 0, status=1, JUDGEBOARD_ROSTER=str(file), KEY=key)
+        settings = hub.repos[SPACE].settings
+        hub.before = lambda *_, now=settings: seen.add((now["KEY"], "first" in now.get("JUDGEBOARD_ROSTER_TEXT", "")))
+    assert seen == {("sk-first", True), ("sk-first", False), ("sk-second", False)}
