@@ -44,6 +44,7 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, host: str, port: int, *, sync: bool) -> None:
     board = Board(settings)
+    board.home.check_roster_key()
     listener = _listen(host, port)
     # Before the temporary folder moves, since the path of the workers' socket must be short.
     board.home.processes.start(WORKER_MODULES + LAZY_MODULES)

@@ -12,6 +12,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.files import DISK_FULL, FREE_SOME_SPACE, is_disk_full
 from leaderboard.cli import benchmarks, deploying, evaluating, operating, ranking, remote
 from leaderboard.cli.parsing import Command, Group, with_option_groups
+from leaderboard.cli.roster import roster
 from leaderboard.cli.running import run
 from leaderboard.cli.selecting import select
 from leaderboard.cli.terminal import EscapingStream, warn
@@ -30,6 +31,7 @@ PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "To run a board": (
         operating.serve,
         operating.tick,
+        roster,
         operating.sync,
         operating.verify,
         operating.moderate,

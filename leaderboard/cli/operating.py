@@ -58,6 +58,7 @@ def serve(
 def tick(benchmark: options.Benchmarks = None) -> None:
     """Do one pass of the evaluator, for cron. It is safe beside a running site."""
     board = _board(benchmark)
+    board.home.check_roster_key()
     board.tick()
     rows = len(board.dataset.snapshot.entries)
     print(f"{rows:,} rows are published; {board.home.queue.backlog().size} submissions wait.")

@@ -27,6 +27,11 @@ class Work(NamedTuple):
         calls, prompts, replies, contexts = zip(cls(), *parts, strict=True)
         return cls(sum(calls), sum(prompts), sum(replies), max(contexts))
 
+    def corrected(self, prompt_scale: float | None, reply_tokens: float | None) -> Self:
+        """With a trial's prompt tokens over those that were forecast, and its mean reply."""
+        replies = self.reply_tokens if reply_tokens is None else round(self.calls * reply_tokens)
+        return self._replace(prompt_tokens=round(self.prompt_tokens * (prompt_scale or 1)), reply_tokens=replies)
+
     def cost(self, price: Rates, call_price: float = 0) -> float:
         return (price.cost(Charge(self.prompt_tokens, self.reply_tokens)) or 0) + self.calls * call_price
 

@@ -26,7 +26,7 @@ CANNOT_CHAT = "It cannot chat: the server lists it without text in and text out.
 CHOOSES_A_MODEL = "It is not one model: the router chooses another for each call."
 NO_PROVIDER = "No provider serves it at present."
 UNFIT_ID = "Its id cannot name a row, as it is a path, is too long, or has unusual characters."
-_FIT_ID = re.compile(r"[\w~@]([ .:/+()@~-]{0,2}\w)*\)?", re.ASCII)
+_FIT_ID = re.compile(r"[\w~@]([ .:/+@~-]{0,2}\w)*\+*", re.ASCII)
 _USUAL_CALL = Charge(1000, 100)  # some prices depend on a call's length
 _YEAR_3000 = 32_503_680_000
 
