@@ -48,7 +48,7 @@ class SelectionView:
         guessing = " It is not clearly better than chance." if is_guessing else ""
         if found.verdict == "not_good_enough":
             return f"No candidate is good enough: even the best stays under {bar}.{guessing}"
-        return f"The labels are too few to tell whether it reaches {bar}.{guessing}"
+        return f"The labels are too few to tell whether the winner reaches {bar}.{guessing}"
 
     @property
     def error_rates(self) -> list[str]:
