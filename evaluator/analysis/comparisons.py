@@ -156,7 +156,7 @@ def _frontier(
     for cost, result in priced:
         value = _value(result, metric)
         points.append(
-            FrontierPoint(id=result.id, label=result.judge.display_label, x=cost, value=value, frontier=value > best)
+            FrontierPoint(id=result.id, label=result.display_label, x=cost, value=value, frontier=value > best)
         )
         best = max(best, value)
     return points

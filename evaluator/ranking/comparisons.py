@@ -110,7 +110,7 @@ def between_judges(gold: Gold, results: Sequence[Result], tau: str) -> JudgeLike
     has_bias = not np.isnan(biases).all()
     bias_correlation = pd.DataFrame(biases.T).corr(min_periods=3).to_numpy()
     return JudgeLikeness(
-        judges=[result.judge.display_label for result in ranked],
+        judges=[result.display_label for result in ranked],
         systems=[gold.systems[at] for at in order],
         bias=[rounded(row[order], 3) for row in biases] if has_bias else None,
         bias_correlation=[rounded(row, 3) for row in bias_correlation] if has_bias else None,

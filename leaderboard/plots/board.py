@@ -34,8 +34,7 @@ def intervals(
         if rows := [(at, result, figure) for at, (result, figure) in enumerate(shown) if result.group == group]:
             values = [figure.value for _, _, figure in rows]
             hover = [
-                f"{style.text(result.judge.display_label)}<br>{figure.value:{tick_format}}"
-                for _, result, figure in rows
+                f"{style.text(result.display_label)}<br>{figure.value:{tick_format}}" for _, result, figure in rows
             ]
             bars = style.error_bars(
                 values, [figure.low for _, _, figure in rows], [figure.high for _, _, figure in rows], colour
@@ -53,7 +52,7 @@ def intervals(
         )
     # "~" drops trailing zeros. Rounding instead would label ticks that are 0.05 apart alike.
     x = {"title": title, "tickformat": tick_format.replace("f", "~f").replace("%", "~%")}
-    return style.rows_figure(traces, x, [result.judge.display_label for result, _ in shown])
+    return style.rows_figure(traces, x, [result.display_label for result, _ in shown])
 
 
 def decisiveness_and_bias(results: Sequence[Result], metric: str) -> Figure | None:
@@ -68,7 +67,7 @@ def decisiveness_and_bias(results: Sequence[Result], metric: str) -> Figure | No
     x = [OVER_MAX if value > MAX_DECISIVENESS else value for value in values]
     y = [row.value("bias") or 0 for row in shown]
     hover = [
-        f"{style.text(row.judge.display_label)}<br>decisiveness {decisiveness_in_words(value)}, bias {bias:.3f}"
+        f"{style.text(row.display_label)}<br>decisiveness {decisiveness_in_words(value)}, bias {bias:.3f}"
         for row, value, bias in zip(shown, values, y, strict=True)
     ]
     traces = []
@@ -89,10 +88,12 @@ def _decisiveness_axis(values: Sequence[float]) -> dict[str, Any]:
 
 
 def _short_names(results: Sequence[Result]) -> list[str]:
-    """With the realization only where it tells two dots apart."""
+    """With the realization only where it tells two dots apart, or the label has more to say."""
     rows_of = Counter(result.judge.display_name for result in results)
     return [
-        result.judge.display_label if rows_of[result.judge.display_name] > 1 else result.judge.display_name
+        result.judge.display_name
+        if rows_of[result.judge.display_name] == 1 and result.display_label == result.judge.display_label
+        else result.display_label
         for result in results
     ]
 
@@ -113,7 +114,7 @@ def against_tau(
         if points := [point for point in shown if point[0].group == group]:
             rows, x, y = zip(*points, strict=True)
             hover = [
-                f"{style.text(row.judge.display_label)}<br>{title} {across:{number_format}}, tau {up:.3f}"
+                f"{style.text(row.display_label)}<br>{title} {across:{number_format}}, tau {up:.3f}"
                 for row, across, up in points
             ]
             traces.append(style.dots(x, y, hover, colour, symbol, name=name))
@@ -140,7 +141,7 @@ def against_cost(
     y = [figure.value for figure in figures]
     lows, highs = [figure.low for figure in figures], [figure.high for figure in figures]
     hover = [
-        f"{style.text(row.judge.display_label)}<br>{figure.value:{number_format}} for ${cost:.3g}"
+        f"{style.text(row.display_label)}<br>{figure.value:{number_format}} for ${cost:.3g}"
         for row, cost, figure in shown
     ]
     frontier: list[int] = []

@@ -20,6 +20,7 @@ from leaderboard.routes.ui.submission import submission_page_routes
 from leaderboard.routes.ui.submit import submit_tab_routes
 from leaderboard.routes.v1.benchmarks import benchmark_routes
 from leaderboard.routes.v1.leaderboards import judge_routes, overall_routes, table_routes
+from leaderboard.routes.v1.news import news_routes
 from leaderboard.routes.v1.schemas import wording_for
 from leaderboard.routes.v1.submissions import submission_routes
 from submissions.board import Board
@@ -56,6 +57,7 @@ def create_routes(board: Board, credentials: Credentials | None = None) -> FastA
     v1.include_router(table_routes(board, cache))
     v1.include_router(overall_routes(board, cache))
     v1.include_router(judge_routes(board, cache, pools))
+    v1.include_router(news_routes(board, cache))
     v1.include_router(benchmark_routes(board, cache, pools))
     v1.include_router(submission_routes(board, pools))
     app = FastAPI(openapi_url=None, **plain)

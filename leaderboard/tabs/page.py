@@ -4,10 +4,12 @@ import gradio as gr
 from fastapi import FastAPI
 
 from leaderboard.routes.ui.identity import Credentials
+from leaderboard.views.news import ATOM, FEED_PATH
 from leaderboard.views.render import MODULES, STATIC, render
 from submissions.state.home import Home
 
 STYLES = ("board.css", "table.css", "overview.css", "overall.css", "forms.css")
+FEED_LINK = f'<link rel="alternate" type="{ATOM}" title="What is new on Judgeboard" href="{FEED_PATH}">'
 LOADING = '<div class="jb-loading">Loading…</div>'
 
 
@@ -85,7 +87,7 @@ def mount_site(app: FastAPI, home: Home, credentials: Credentials) -> None:
         page,
         "/",
         theme=theme,
-        head=f"{preloads}<style>{styles}{LAYOUT}</style>",
+        head=f"{FEED_LINK}{preloads}<style>{styles}{LAYOUT}</style>",
         favicon_path=str(STATIC / "icon.svg"),
         footer_links=[],
         ssr_mode=False,

@@ -73,7 +73,7 @@ def why_unusable(page: Page, judge_id: str) -> str | None:
 
 def menu(judges: list[Entry], chosen: str) -> list[tuple[str, str]]:
     """A menu's choices. One that cannot be used stays among them, so that no other judge seems to be chosen."""
-    options = {entry.id: entry.judge.display_label for entry in judges}
+    options = {entry.id: entry.display_label for entry in judges}
     missing = [(chosen, MISSING)] if chosen and chosen not in options else []
     return [*missing, *options.items()]
 

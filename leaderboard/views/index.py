@@ -40,7 +40,7 @@ def search_words(query: str) -> list[str]:
 
 def _search_text(entry: Entry) -> str:
     judge = entry.judge
-    names = [name for name in (judge.name, judge.written_name, judge.realization, judge.model, entry.submitter) if name]
+    names = [name for name in (judge.name, judge.written_name, judge.realization, judge.model, entry.hub_user) if name]
     return " ".join((fold(judge.label), *map(letters_and_digits, names)))
 
 

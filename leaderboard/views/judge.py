@@ -69,7 +69,7 @@ class JudgePage:
         if tied and found.beaten:
             leader = next(each for each in (leader, *tied) if rivals([each], [self.entry], metric, len(ranked)).beaten)
         title = f"one of the {len(tied) + 1} leaders" if tied else "the leader"
-        return f"{place}, {relation} {title}, {leader.judge.display_label}."
+        return f"{place}, {relation} {title}, {leader.display_label}."
 
     def _lead(self, others: list[Entry], noun: str) -> str:
         """How far its first place is shown, as the end of a sentence."""

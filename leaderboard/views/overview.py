@@ -9,6 +9,7 @@ from evaluator.benchmarks.groups import by_language, by_task
 from evaluator.core.errors import InputError
 from evaluator.core.names import fold, quoted
 from leaderboard.views.index import search_words
+from leaderboard.views.news import Item, news_of
 from leaderboard.views.page import Catalog
 from leaderboard.views.recommendation import Advice
 from leaderboard.views.table import year_menu
@@ -85,7 +86,7 @@ class ModelRow:
 
 class Overview:
     def __init__(self, catalog: Catalog, view: View) -> None:
-        self.benchmarks, self.view = catalog.benchmarks, view
+        self._catalog, self.benchmarks, self.view = catalog, catalog.benchmarks, view
         self.advice = {
             name: Advice(benchmark, catalog.leaderboard(name), view.year) for name, benchmark in self.benchmarks.items()
         }
@@ -109,6 +110,10 @@ class Overview:
     @property
     def ranked(self) -> list[Entry]:
         return [entry for each in self.advice.values() for entry in each.ranked]
+
+    @property
+    def news(self) -> list[Item]:
+        return news_of(self._catalog)
 
     @cached_property
     def cards(self) -> list[Advice] | None:

@@ -38,6 +38,7 @@ class Advice:
             and (not since or (entry.year or 0) >= since)
         ]
         self.ranked = [entry for entry in self.entries if not entry.reported]
+        self._available = [entry for entry in self.ranked if not entry.retired]
         self._found = self.index.recommend_among(self.ranked) if since else self.index.recommendation
         self.judge = self._found.judge if self._found else None
 
@@ -53,9 +54,16 @@ class Advice:
         )
         if not found.clears_floor:
             why = f"it orders whole systems clearly better than {self._floor_rival}, and {why}, which is no clear lead"
-        elif found.judge.standing(self._metric).rank != 1 and not self.since:
-            why = f"it is not clearly behind the leader at ordering whole systems, and {why.removeprefix('it ')}"
+        elif not self.since and found.judge.standing(self._metric).rank != self._best_available_rank:
+            leader = "the best available judge" if self.retired_leader else "the leader"
+            why = f"it is not clearly behind {leader} at ordering whole systems, and {why.removeprefix('it ')}"
         return f"{why[0].upper()}{why[1:]}; {self._certainty(len(found.close))}."
+
+    @property
+    def retired_leader(self) -> Entry | None:
+        """The judge that ranks first, if all that do are retired."""
+        leaders = [entry for entry in self.ranked if entry.standing(self._metric).rank == 1]
+        return leaders[0] if leaders and all(entry.retired for entry in leaders) else None
 
     @property
     def headline(self) -> str:
@@ -68,6 +76,10 @@ class Advice:
         return f"{number(value, '.2f')} {'AUC' if found.floor.metric == AUC else 'correlation'}"
 
     @property
+    def _best_available_rank(self) -> int | None:
+        return self._available[0].standing(self._metric).rank
+
+    @property
     def _floor_rival(self) -> str:
         return self.index.ranking(self._metric).floor_rival
 
@@ -76,23 +88,27 @@ class Advice:
         return f" of {self.since} or later" if self.since else ""
 
     def _certainty(self, close: int) -> str:
-        if not (others := len(self.ranked) - 1):
-            return f"no other judge{self._period} is ranked here"
-        rest = f"the other {'judge' if others == 1 else counted(others, 'judge')}{self._period}"
+        judge = "judge" if len(self._available) == len(self.ranked) else "available judge"
+        if not (others := len(self._available) - 1):
+            return f"no other {judge}{self._period} is ranked here"
+        rest = f"the other {judge if others == 1 else counted(others, judge)}{self._period}"
         if not close:
             return f"it is clearly ahead of {rest}"
         return f"{rest if close == others else f'{close:,} of {rest}'} may be as good"
 
     def _why_none(self) -> str:
-        if self.ranked:
-            leader, ranking = self.ranked[0], self.index.ranking(self._metric)
+        if self._available:
+            leader, ranking = self._available[0], self.index.ranking(self._metric)
             if ranking.beats_floor(leader) or ranking.beats_floor_by_pairs(leader):
                 return f"The best judge on single answers is not clearly better than {self._floor_rival}."
             value, floor = (
                 number(each, METRICS[self._metric].form) for each in (leader.value(self._metric), ranking.floor.value)
             )
             name = leader.judge.display_name
-            return f"{name} leads with {value}, which is not clearly above the {floor} of {self._floor_rival}."
+            leads = "leads the available judges" if self.retired_leader else "leads"
+            return f"{name} {leads} with {value}, which is not clearly above the {floor} of {self._floor_rival}."
+        if self.ranked:
+            return "Every judge that is ranked here is retired."
         if self.entries:
             return "So far there are only a paper's own figures, which were not measured here."
         return f"No judge{self._period} is ranked here yet."
@@ -115,7 +131,7 @@ class Advice:
 
     @cached_property
     def age_note(self) -> str | None:
-        return age_note(self.entries, date.today())
+        return age_note([entry for entry in self.entries if not entry.retired], date.today())
 
     @property
     def command(self) -> str | None:

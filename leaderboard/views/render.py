@@ -21,17 +21,20 @@ from leaderboard.views.index import floor_in_words
 from leaderboard.views.judge import JudgePage
 from leaderboard.views.layouts import layout_of
 from leaderboard.views.metrics import METRIC_NAMES, METRICS, label_in_words, metric_in_words
+from leaderboard.views.news import FEED_PATH
 from leaderboard.views.page import names_systems
 from leaderboard.views.recommendation import Advice
 from leaderboard.views.table import ALWAYS_SHOWN
 from leaderboard.views.use import Use
 from leaderboard.views.view import NO_FILTERS
 from leaderboard.views.wording import (
+    BY_BOARD,
     FORM_OPTIONS,
     LABELS,
     REALIZATION_HELP,
     as_typed,
     export_command,
+    retirement,
     rows_and_models,
     with_labels,
 )
@@ -71,6 +74,7 @@ templates.globals.update(
     names_systems=names_systems,
     raters_in_words=raters_in_words,
     layout_of=layout_of,
+    retirement=retirement,
     Advice=Advice,
     Duel=Duel,
     Panels=Panels,
@@ -81,8 +85,10 @@ templates.globals.update(
     PROMPTED=PROMPTED,
     Group=Group,
     ORIGINS=ORIGINS,
+    BY_BOARD=BY_BOARD,
     GROUP_HEADINGS=GROUP_HEADINGS,
     ALWAYS_SHOWN=ALWAYS_SHOWN,
+    FEED_PATH=FEED_PATH,
     NO_FILTERS=NO_FILTERS,
     NOT_SAFE_YET=NOT_SAFE_YET,
     METRICS=METRICS,

@@ -13,7 +13,7 @@ from submissions.intake import access
 from submissions.intake.access import Actor
 from submissions.intake.versions import published_version, version_to_edit
 from submissions.state.home import Home
-from submissions.state.submission import RunTotals, Submission
+from submissions.state.submission import BOARD, RunTotals, Submission
 from submissions.state.transitions import WAITING
 
 BUTTONS = {
@@ -156,6 +156,9 @@ class SubmissionPage:
         return actions
 
     def _operators_actions(self) -> set[str]:
-        if self.submission.status == "held":
-            return {"release", "reject", "remove"}
-        return set() if self.submission.removed else {"remove"}
+        if self.submission.removed:
+            return set()
+        actions = {"release", "reject", "remove"} if self.submission.status == "held" else {"remove"}
+        if self.submission.owner == BOARD:  # its judge and benchmarks are the roster's to choose
+            actions |= self._owners_actions() & {"edit", "retry", "cancel", "withdraw"}
+        return actions

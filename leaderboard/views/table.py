@@ -26,7 +26,7 @@ from submissions.dataset.entries import Entry
 from submissions.dataset.layout import Leaderboard
 
 ALWAYS_SHOWN = ("rank", "name", "headline", "origin")
-ALWAYS_DOWNLOADED = ("ranked", "reason", "id", "caveats", "beats_floor")
+ALWAYS_DOWNLOADED = ("ranked", "reason", "id", "caveats", "beats_floor", "by_board", "retired")
 ANY = {"": "Any"}
 ORIGIN_CHOICES = {
     "not-uploaded": "Hide self-reported",
@@ -165,11 +165,15 @@ class Table:
 
     @property
     def smallest(self) -> Entry | None:
-        return self.shortlist.least(lambda entry: entry.judge.size) if self.shortlist else None
+        return self._least(lambda entry: entry.judge.size)
 
     @property
     def cheapest(self) -> Entry | None:
-        return self.shortlist.least(self.index.cost) if self.shortlist else None
+        return self._least(self.index.cost)
+
+    def _least(self, amount: Callable[[Entry], float | None]) -> Entry | None:
+        """This is advice, so it leaves out the retired."""
+        return self.shortlist.least(lambda entry: None if entry.retired else amount(entry)) if self.shortlist else None
 
     @cached_property
     def _in_order_of_merit(self) -> list[Entry]:

@@ -9,6 +9,7 @@ from evaluator.core.realizations import PROMPTED, REALIZATIONS, plain_name
 from evaluator.judges.judge_file import JudgeFile
 from evaluator.sources.catalog import public_benchmark
 from evaluator.sources.public import AuthorsPrompt
+from leaderboard.views.wording import retirement
 from submissions.dataset.entries import Entry
 
 BASE_URL = "http://127.0.0.1:8000/v1"
@@ -20,6 +21,7 @@ REPLACE_REWARD_MODEL = "The model is named as its authors name it. Replace that 
 SETTINGS_UNKNOWN = (
     "The settings with which it was measured, such as the temperature, are not known. The defaults apply."
 )
+FIND_PROVIDER = "To use it, you need a provider that still serves it."
 CRITERION_WITHHELD = "The criterion with which it was measured is not public, so it is left out. Give your own."
 
 
@@ -67,7 +69,13 @@ class Use:
 
     @property
     def warnings(self) -> list[str]:
-        """Where the file is not what was measured. They head the file too, so they hold no submitter's text."""
+        """They head the file too, so they hold no submitter's text."""
+        retired = [retirement(self.entry.retired), FIND_PROVIDER] if self.entry.retired else []
+        return retired + self._differences
+
+    @property
+    def _differences(self) -> list[str]:
+        """Where the file is not what was measured."""
         if not self.file:
             return []
         if not self.authors:

@@ -32,6 +32,8 @@ REALIZATION_HELP = {
     "vanilla": "the better of two responses",
     "solve_first": "solves the task, then compares",
 }
+# Shown in place of the origin of the board's own runs.
+BY_BOARD = ("Run by the board", "The board took this model from its roster, called it and scored its replies.")
 # Options that no request to a board can set.
 _NO_FIELD = {
     "responses": "its responses (ask the board's operator)",
@@ -45,6 +47,13 @@ _ELSEWHERE = _NO_FIELD | {"benchmark": "“Benchmark”, on the Submit tab", "ke
 def rows_and_models(rows: Sequence[Result], noun: str = "row") -> str:
     """Both counts, since one model asked in four ways has four rows."""
     return f"{counted(len(rows), noun)} of {counted(count_models(rows), 'model')}"
+
+
+def retirement(day: str) -> str:
+    return (
+        f"Retired on {day}: the board's provider no longer lists this model. "
+        "It keeps its rank and figures, and is not recommended."
+    )
 
 
 def export_command(benchmark: str) -> str:

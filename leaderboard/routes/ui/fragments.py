@@ -8,6 +8,7 @@ from plotly.offline import get_plotlyjs
 
 from evaluator.core.errors import InputError
 from evaluator.core.names import quoted
+from leaderboard.routes.address import site_url
 from leaderboard.routes.caching import HTML, CachedResponse
 from leaderboard.routes.v1.schemas import SubmissionStatus
 from leaderboard.views.citation import bibtex
@@ -33,10 +34,9 @@ def fragment_routes(board: Board) -> APIRouter:
 
     @router.get("/about")
     def about(request: Request) -> Response:
-        return CachedResponse(
-            render("about.html", benchmarks=home.benchmarks, site=site_url(request), dataset=home.settings.dataset),
-            HTML,
-        ).respond(request)
+        site = site_url(request, home.settings)
+        html = render("about.html", benchmarks=home.benchmarks, site=site, dataset=home.settings.dataset)
+        return CachedResponse(html, HTML).respond(request)
 
     @router.get("/static/{name}")
     async def module(request: Request, name: str) -> Response:
@@ -49,11 +49,6 @@ def fragment_routes(board: Board) -> APIRouter:
         return _plotly().respond(request)
 
     return router
-
-
-def site_url(request: Request) -> str:
-    scheme = "https" if request.headers.get("x-forwarded-proto", "").startswith("https") else request.url.scheme
-    return f"{scheme}://{request.url.netloc}"
 
 
 @once
@@ -71,7 +66,7 @@ def citation_routes(board: Board) -> APIRouter:
             raise InputError(f"There is no benchmark {quoted(unknown[0])}. This board has {', '.join(served)}.")
         return bibtex(
             [served[name] for name in names],
-            site=site_url(request),
+            site=site_url(request, board.home.settings),
             dataset=board.home.settings.dataset,
             revision=board.dataset.snapshot.head.revision,
             today=datetime.now(UTC).date(),

@@ -13,9 +13,9 @@ from evaluator.core.names import quoted
 from evaluator.pairs.benchmark import PairsBenchmark
 from evaluator.pairs.mistakes import wrong_pairs
 from evaluator.sources.catalog import has_shipped_scores
+from leaderboard.routes.address import site_url
 from leaderboard.routes.caching import HTML, Cache, CachedResponse
 from leaderboard.routes.pools import BusyError, Pools
-from leaderboard.routes.ui.fragments import site_url
 from leaderboard.routes.v1.leaderboards import find_judge
 from leaderboard.routes.v1.submissions import on_disk
 from leaderboard.views.compare import ModelScoreFile, OwnPanel, cross_track_of, own_panel, read_upload
@@ -41,8 +41,8 @@ class LeaderboardTab:
 
     async def view(self, request: Request) -> Response:
         """Renders a view. A page that reports an error is not cached, since the next try may succeed."""
-        board = self._board
-        shared = {"problems": board.notices(), "site": site_url(request), "sync_status": board.importer.status}
+        board, site = self._board, site_url(request, self._home.settings)
+        shared = {"problems": board.notices(), "site": site, "sync_status": board.importer.status}
         try:
             # An operator who names benchmarks has chosen the first screen.
             bare = "table" if self._home.settings.benchmarks else "overview"

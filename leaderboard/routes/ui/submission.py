@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from leaderboard.routes.address import site_url
 from leaderboard.routes.pools import Pools
 from leaderboard.routes.ui import forms
 from leaderboard.routes.ui.forms import Posted, fragment
-from leaderboard.routes.ui.fragments import NEWEST, site_url
+from leaderboard.routes.ui.fragments import NEWEST
 from leaderboard.routes.ui.identity import Credentials
 from leaderboard.routes.v1.schemas import SubmissionStatus
 from leaderboard.routes.v1.submissions import perform
@@ -42,7 +43,7 @@ def submission_page_routes(board: Board, credentials: Credentials, pools: Pools)
     @router.get("/submissions/{submission_id}")
     def submission_page(request: Request, submission_id: str, actor: Annotated[Actor, visitor]) -> Response:
         page, status = shown_to(actor, submission_id)
-        return fragment("submission.html", page=page, status=status, site=site_url(request))
+        return fragment("submission.html", page=page, status=status, site=site_url(request, home.settings))
 
     @router.get("/submissions/{submission_id}/{action}")
     def action_form(submission_id: str, action: str, actor: Annotated[Actor, visitor]) -> Response:

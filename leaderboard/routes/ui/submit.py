@@ -12,10 +12,10 @@ from starlette.datastructures import FormData
 
 from evaluator.core.errors import InputError
 from evaluator.judges.config import JudgeConfig
+from leaderboard.routes.address import site_url
 from leaderboard.routes.pools import Pools
 from leaderboard.routes.ui import forms
 from leaderboard.routes.ui.forms import Posted, fragment, text
-from leaderboard.routes.ui.fragments import site_url
 from leaderboard.routes.ui.identity import Credentials
 from leaderboard.routes.v1.schemas import EndpointBody, FileForm
 from leaderboard.routes.v1.submissions import on_disk
@@ -45,7 +45,7 @@ def submit_tab_routes(board: Board, credentials: Credentials, pools: Pools) -> A
             suite=suite_on(home),
             settings=home.settings,
             user=actor.user,
-            site=site_url(request),
+            site=site_url(request, home.settings),
         )
 
     def reviewed(way: Way, form: FormData, actor: Actor) -> Response:

@@ -29,6 +29,7 @@ from leaderboard.views.render import render
 from leaderboard.views.table import BoardTable, spreadsheet_safe_csv
 from leaderboard.views.use import Use
 from leaderboard.views.view import Filters, View
+from leaderboard.views.wording import BY_BOARD
 from submissions.board import Board
 from submissions.dataset.entries import Entry
 from submissions.state.errors import RefusalError, UnavailableError
@@ -85,9 +86,10 @@ def badge_of(entry: Entry, ranking: Ranking, opening: str) -> CachedResponse:
         opening,
         f"rank {rank:,} of {ranking.ranked:,}" if rank else "no rank",
         doubt,
-        ORIGINS[entry.origin][0].lower(),
+        (BY_BOARD if entry.by_board else ORIGINS[entry.origin])[0].lower(),
+        entry.retired and "retired",
     )
-    colour = "#8a4b00" if doubt else "#0b66a8" if rank else "#5b6572"
+    colour = "#8a4b00" if doubt else "#0b66a8" if rank and not entry.retired else "#5b6572"
     image = render("badge.svg", name=entry.judge.display_label, text=" · ".join(filter(None, parts)), colour=colour)
     return CachedResponse(xml_safe(image), SVG, max_age=300)
 

@@ -19,7 +19,7 @@ from submissions.dataset.layout import Snapshot
 from submissions.intake.fields import RequestFields
 from submissions.state import removal
 from submissions.state.home import Home
-from submissions.state.submission import DetailChanges, RunTotals, Submission
+from submissions.state.submission import BOARD, DetailChanges, RunTotals, Submission
 from submissions.state.transitions import Status
 
 _wording: ContextVar[Callable[[str], str]] = ContextVar("wording", default=with_request_fields)
@@ -117,7 +117,9 @@ class SubmissionStatus(BaseModel):
     reached_hub: bool | None = Field(description="Whether it would survive a lost disk; null without a Hub dataset.")
     origin: Origin
     benchmarks: tuple[str, ...]
-    submitter: str | None
+    submitter: str | None = Field(description="The Hub user who owns it, if one does.")
+    by_board: bool = Field(default=False, description="Whether the board submitted it itself, from its roster.")
+    retired: str | None = Field(default=None, description="The day on which the roster's server stopped listing it.")
     received: datetime
     trial: Message | None = Field(default=None, description="A run's sample replies and forecast, for its owner only.")
     spent: Usage | None = Field(default=None, description="What its runs have used, for its owner only.")
@@ -137,13 +139,14 @@ class SubmissionStatus(BaseModel):
         hidden = submission.removed and not for_owner  # the name itself may be why it was removed
         tally = home.tally(submission) if for_owner and submission.endpoint else None
         return cls(
-            **submission.model_dump(include={"id", "status", "origin"}),
+            **submission.model_dump(include={"id", "status", "origin", "retired"}),
             benchmarks=submission.benchmarks,
             reason=submission.reason if for_owner else submission.public_reason,
             name="(removed)" if hidden else submission.details.name,
             progress=_progress(submission, tally or submission.tally, local.progress),
             reached_hub=home.reached_hub(submission),
-            submitter=None if hidden else submission.owner,
+            submitter=None if hidden or submission.owner == BOARD else submission.owner,
+            by_board=submission.owner == BOARD,
             received=datetime.fromtimestamp(submission.accepted[-1], UTC),
             trial=local.trial if for_owner else None,
             spent=tally.spent if tally else None,
