@@ -1,6 +1,7 @@
 """Reads a YAML file of settings, as people write them. No message quotes a value, since one could be a key."""
 
 import difflib
+import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -78,6 +79,9 @@ def _describe_invalid(error: Exception, text: str) -> str:
         return f"line {context.line + 1} is not valid YAML. Close each bracket and quote, with commas between items."
     if context and getattr(error, "context", "") == "while scanning a simple key":  # noticed only on the next line
         problem = context
+    if space := re.search("(?m)(^ *|[:-])\N{NO-BREAK SPACE}", text):
+        line = text.count("\n", 0, space.end()) + 1
+        return f"line {line} has a no-break space, as text from a web page may. Type a plain one."
     return (
         f"{f'line {problem.line + 1}' if problem else 'it'} is not valid YAML. Write `field: value`, and indent with "
         "spaces, not tabs. Write a text that has colons or braces on indented lines, after a |."

@@ -66,6 +66,7 @@ def test_the_default_is_the_suite_and_then_the_small_public_benchmarks(served):
         (SHORT + 'models: ["a/*"\nrecheck_days: 3', "line 3 is not valid YAML. Close each bracket"),
         (SHORT + "models: a/*, b/*", "line 3: models: write each pattern in plain quotes"),
         (SHORT + "models: [“a/*”]", "line 3: models: write each pattern in plain quotes"),
+        (SHORT + "models:\N{NO-BREAK SPACE}a\nrecheck_days: 3", "line 3 has a no-break space"),
         (SHORT + "models: []", "line 3: models is empty"),
         (SHORT + "models:\n  - a\n  -\n", "line 5: models: an item is empty"),
         (SHORT + "models: [[a]]", "line 3: 'models' takes plain values"),
