@@ -55,7 +55,7 @@ class ModelRecord(BaseModel, frozen=True):
 
 
 class Grant(BaseModel, frozen=True):
-    """Money that one board has set aside in one month. Its amounts only rise, and once settled it stays so."""
+    """Money that one board has set aside in one month. Its amounts only rise."""
 
     month: str
     board: str | None = None
@@ -76,10 +76,9 @@ class Grant(BaseModel, frozen=True):
         billed = {
             model: max(self.billed.get(model, 0), other.billed.get(model, 0)) for model in self.billed | other.billed
         }
-        settled = self.settled or other.settled
-        return self.model_copy(
-            update={"dollars": max(self.dollars, other.dollars), "billed": billed, "settled": settled}
-        )
+        # An old copy of a home folder must not settle a grant that was raised since.
+        dollars, settled = max((self.dollars, self.settled), (other.dollars, other.settled))
+        return self.model_copy(update={"dollars": dollars, "billed": billed, "settled": settled})
 
 
 class RosterState(BaseModel, frozen=True):

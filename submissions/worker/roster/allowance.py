@@ -36,7 +36,7 @@ CUSHION = 4  # calls go out together only if the month could bear this many time
 FREE_CALL_SHARE = 0.001  # what a call reserves at a price of nothing, in case it is billed after all
 QUIET_SECONDS = 900  # before a month's end. It is longer than any call, so none is billed in the next month
 IDLE_SECONDS = 20  # a grant stays open this long, so that a trial and its run need one commit
-MOST_UNSTATED_CALLS = 2000
+DEAR = Rates(5, 25)  # a price to which that of a free or cheap model may rise unseen
 DRAWN = "drawn"  # a fact: the open grant, as it must be settled if its process is killed
 
 
@@ -301,7 +301,7 @@ class ModelCap:
         self._markup = 1.0  # of stated costs over the price
         # The calls since the last look at the price whose replies stated no cost, each with what it counted.
         self._unstated: list[tuple[Charge, float]] = []
-        self._unstated_dollars = self._dollars_to_next_look = 0.0
+        self._at_risk = self._most_at_risk = 0.0  # what those calls may have cost if the price has risen
         self._is_asking = False
         self._waiting: list[asyncio.Future[None]] = []
         self._price = _Price(Rates(0, 0))
@@ -313,7 +313,7 @@ class ModelCap:
             amount = max(listed, 2 * self.overrun)
             if self._is_asking:
                 await self._wait()
-            elif self._unstated_dollars > self._dollars_to_next_look or len(self._unstated) > MOST_UNSTATED_CALLS:
+            elif self._at_risk > self._most_at_risk:
                 await self._ask(self._look_at_price)
             elif land := self._allowance.try_reserve(self._model, amount):
                 return partial(self._settle, land, most, amount)
@@ -336,7 +336,7 @@ class ModelCap:
             cost = max(self._markup * priced, self.overrun if charge.estimated else 0)
             if counted.tokens:
                 self._unstated.append((counted, cost))
-                self._unstated_dollars += cost
+                self._at_risk += max(CUSHION * cost, DEAR.cost(counted) or 0)
         else:
             cost = max(stated, self._price.of(charge))
             self._markup = max(self._markup, stated / priced if priced else 1)
@@ -359,12 +359,12 @@ class ModelCap:
         calls, given = self._unstated[:], self._roster.price(self._model)  # more may land meanwhile
         price = _Price(given) if given else self._listed_price()
         del self._unstated[: len(calls)]
-        self._unstated_dollars = 0
+        self._at_risk = 0
         if rise := sum(max(0, price.of(charge) - counted) for charge, counted in calls):
             self._allowance.add(self._model, rise)
         if price != self._price:
             self._price, self._markup = price, 1
-        self._dollars_to_next_look = min(LEAST_SHARE * self._allowance.budget, self._allowance.left() / 10)
+        self._most_at_risk = min(MOST_SHARE * self._allowance.budget, self._allowance.left() / 2)
 
     def _listed_price(self) -> _Price:
         try:
