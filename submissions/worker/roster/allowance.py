@@ -36,6 +36,7 @@ CUSHION = 4  # calls go out together only if the month could bear this many time
 FREE_CALL_SHARE = 0.001  # what a call reserves at a price of nothing, in case it is billed after all
 QUIET_SECONDS = 900  # before a month's end. It is longer than any call, so none is billed in the next month
 IDLE_SECONDS = 20  # a grant stays open this long, so that a trial and its run need one commit
+PROBLEM_SECONDS = 600  # whatever was held up tries again well within this
 DEAR = Rates(5, 25)  # a price to which that of a free or cheap model may rise unseen
 DRAWN = "drawn"  # a fact: the open grant, as it must be settled if its process is killed
 
@@ -80,7 +81,12 @@ class Allowance:
         self._open: _OpenGrant | None = None
         self._model: str | None = None  # whose calls it pays for now
         self._idle_since = 0.0
-        self.problem: str | None = None  # why the latest attempt to spend failed, if the operator should know
+        self._problem, self._problem_until = "", 0.0
+
+    @property
+    def problem(self) -> str | None:
+        """What has just kept it from spending, if the operator should know."""
+        return self._problem if time.time() < self._problem_until else None
 
     @property
     def budget(self) -> float:
@@ -146,7 +152,7 @@ class Allowance:
                 self._draw(grant, model, grant.reserved + most)
             grant.reserved += most
             grant.in_flight += 1
-            self.problem = None
+            self._problem_until = 0
             return partial(self._land, grant, model, most)
 
     def should_raise(self, most: float) -> bool:
@@ -186,8 +192,9 @@ class Allowance:
             grant.granted, grant.raised_at = min(saved.dollars, grant.ceiling), time.monotonic()
 
     def stuck(self, error: Exception) -> RunStoppedError:
-        self.problem = f"The roster makes no calls for now. {error}"
-        return RunStoppedError(self.problem, fault=NO_GRANT)
+        self._problem = f"The roster makes no calls for now. {error}"
+        self._problem_until = time.time() + PROBLEM_SECONDS
+        return RunStoppedError(self._problem, fault=NO_GRANT)
 
     def add(self, model: str, cost: float) -> None:
         """Counts a cost that no reservation covers."""

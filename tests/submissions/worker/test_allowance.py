@@ -202,13 +202,15 @@ def test_reasoning_that_is_billed_beyond_the_limit_is_reserved_for(spender, rout
     assert 0.35 < router.bill() <= 0.5
 
 
-def test_a_model_without_a_price_or_a_listing_is_not_called(spender, router, model):
+def test_a_model_without_a_price_or_a_listing_is_not_called(spender, router, model, clock):
     board, model.lists_price = spender(), False
     assert board.spend() == NEEDS_PRICE
     router.outage = 503
     assert board.spend() == NO_GRANT
     assert "no list of models" in board.allowance.problem
     assert not router.charges
+    clock.shift(3600)
+    assert board.allowance.problem is None  # nothing waits any more
 
 
 def _spend_in_process(settings, environment, now):
