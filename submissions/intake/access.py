@@ -10,7 +10,8 @@ from cachetools import TTLCache, cached
 from evaluator.core.names import fold, quoted
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
-from submissions.state.submission import Submission, hash_token
+from submissions.state.submission import BOARD, Submission, hash_token
+from submissions.state.transitions import WAITING
 
 DAY = 86_400
 WHOAMI_SECONDS = 300  # how long a revoked token still works here
@@ -38,6 +39,11 @@ def is_operator(home: Home, actor: Actor) -> bool:
     return actor.on_command_line or (actor.user or "").lower() in operators
 
 
+def acts_as_owner(home: Home, actor: Actor, submission: Submission) -> bool:
+    """The operators act for the board."""
+    return is_operator(home, actor) if submission.owner == BOARD else actor.owns(submission)
+
+
 def may_see_everything(home: Home, actor: Actor, submission: Submission) -> bool:
     return actor.owns(submission) or is_operator(home, actor)
 
@@ -56,9 +62,19 @@ def find(home: Home, submission_id: str) -> Submission:
 
 def find_owned(home: Home, actor: Actor, submission_id: str) -> Submission:
     submission = find(home, submission_id)
-    if not actor.owns(submission):
+    if not acts_as_owner(home, actor, submission):
+        if submission.owner == BOARD:
+            raise RefusalError(403, "The board submitted this itself, so only an operator may do that.")
         raise RefusalError(403, "Only its owner may do that. Give the token from its receipt.")
     return submission
+
+
+def is_queue_full(home: Home) -> bool:
+    """The board's own submissions take no visitor's place."""
+    cap = home.settings.queue_cap
+    if home.queue.backlog().size < cap:
+        return False
+    return sum(each.owner != BOARD for each in home.queue.with_status(*WAITING)) >= cap
 
 
 def check_may_submit(home: Home, actor: Actor) -> None:
@@ -70,7 +86,7 @@ def check_may_submit(home: Home, actor: Actor) -> None:
             "Sign in with Hugging Face to submit, with the button at the top of the page. "
             "From a program, send a Hub token as a Bearer token.",
         )
-    if home.queue.backlog().size >= settings.queue_cap:
+    if is_queue_full(home):
         raise RefusalError(429, f"The queue is full, at {settings.queue_cap} submissions. Try again in a while.")
     if actor.user and not is_operator(home, actor):
         today = [at for each in home.queue.owned_by(actor.user) for at in each.accepted if at > time.time() - DAY]
@@ -84,7 +100,7 @@ def check_may_submit(home: Home, actor: Actor) -> None:
 def check_may_replace(actor: Actor, earlier: Submission) -> None:
     if earlier.removed:
         raise RefusalError(403, "The operator removed this submission, so it cannot be replaced.")
-    if earlier.owner and earlier.owner != actor.user:
+    if earlier.owner not in (None, BOARD, actor.user):
         raise RefusalError(403, f"Sign in as {earlier.owner} to replace this submission.")
 
 

@@ -13,7 +13,9 @@ from submissions.intake.rows import Rows, record_removal, to_remove
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
 from submissions.state.removal import Removal
-from submissions.state.submission import HELD, NEXT, REJECTED, Submission
+from submissions.state.submission import BOARD, HELD, NEXT, REJECTED, Submission
+
+CANCELLED = "Cancelled by its owner. Its calls are kept: retry to resume."
 
 
 def _reopened(home: Home, submission: Submission, request: ActionFields) -> Submission:
@@ -45,6 +47,8 @@ def _retry(home: Home, submission: Submission, request: ActionFields) -> Submiss
     if submission.needs_key and not request.key:
         raise InputError("The key was erased when the run stopped. Give it again to resume.")
     limits = request.model_dump(include={"budget", "token_budget", "max_tokens"}, exclude_none=True)
+    if submission.owner == BOARD and (request.key or limits.keys() - {"max_tokens"}):
+        raise InputError("The board's own runs use the roster's key and monthly budget. Retry without either.")
     if request.no_token_budget:
         limits["token_budget"] = None
     endpoint = submission.endpoint.model_copy(update=limits)
@@ -56,8 +60,7 @@ def _retry(home: Home, submission: Submission, request: ActionFields) -> Submiss
 def _cancel(_home: Home, submission: Submission, _: ActionFields) -> Submission:
     if not submission.wants_calls:
         raise RefusalError(409, "Only a run that is queued or under way can be cancelled. You can withdraw this one.")
-    reason = "Cancelled by its owner. Its calls are kept: retry to resume."
-    return submission.after("cancelled", reason=reason, fault=reason)
+    return submission.after("cancelled", reason=CANCELLED, fault=CANCELLED)
 
 
 def _withdraw(_home: Home, submission: Submission, _: ActionFields) -> Submission:
@@ -119,10 +122,11 @@ def change_status(
             home.run_folder(submission.id).store_prices(submission)
         submission = (OWNER_ACTIONS | OPERATOR_ACTIONS)[action](home, submission, request)
         if action == "retry":
-            if home.queue.backlog().size >= home.settings.queue_cap:
+            is_visitors = submission.owner != BOARD
+            if is_visitors and access.is_queue_full(home):
                 raise RefusalError(429, "The queue is full. Try again in a while.")
             access.check_names_free(home, submission)
-            if submission.wants_calls and submission.endpoint:
+            if is_visitors and submission.wants_calls and submission.endpoint:
                 for name in filter(home.benchmarks.__contains__, submission.benchmarks):
                     check_may_send(home.benchmarks[name], submission.endpoint, AddressGuard(home.settings.allow_hosts))
                 check_budget(home, submission, ask_again=request.ask_again)

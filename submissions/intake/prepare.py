@@ -22,7 +22,7 @@ from submissions.intake.details import check_own_system
 from submissions.intake.uploads import PackedScores
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
-from submissions.state.submission import DetailChanges, Details, Part, ReservedName, Submission, UsedUrl
+from submissions.state.submission import BOARD, DetailChanges, Details, Part, ReservedName, Submission, UsedUrl
 from submissions.state.transitions import next_status
 
 MAX_CONCURRENT_CALLS = 64
@@ -116,7 +116,7 @@ def next_revision(earlier: Submission | None, submission: Submission) -> Submiss
     if earlier is None:
         return submission.numbered(1).model_copy(update={"accepted": (time.time(),)})
     kept = ("id", "token_hash", "version", "request", "earlier_requests")
-    of_its_rows = ("withdrawn_revision", "dropped", "published", "published_claims")
+    of_its_rows = ("withdrawn_revision", "dropped", "published", "published_claims", "retired")
     of_its_calls = ("tally", "spent_on_deleted", "deletions", "asked_again")
     changes = {name: getattr(earlier, name) for name in (*kept, *of_its_rows, *of_its_calls)}
     if earlier.origin == "imported" or earlier.status == "withdrawn":
@@ -135,6 +135,8 @@ def find_earlier(home: Home, actor: Actor, replaces: str | None) -> Submission |
     if not replaces:
         return None
     earlier = access.find_owned(home, actor, replaces)
+    if earlier.owner == BOARD:
+        raise RefusalError(409, "The board's own submissions follow its roster. Change the roster instead.")
     access.check_may_replace(actor, earlier)
     return earlier
 

@@ -57,6 +57,8 @@ def doubts(
     is_ranked_upload = entry.origin == "uploaded" and entry.reason is None
     if is_ranked_upload and is_system_ranking(benchmark) and (blanks := benchmark.excess_blanks(scores)):
         found.append(f"{who} leaves {blanks}, and chosen blanks can buy a rank. A file is held with {BLANKS_LIMIT}.")
+    if entry.by_board:  # the board made the calls, so a likeness means that someone else has run the same model
+        return found
     others = list(others)
     sketch = agreement.sketch(benchmark.judgments(scores))
     for rival in (*_likely_originals(entry, sketch, others), *_shipped_to_compare(benchmark, entry, others)):
