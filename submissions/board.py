@@ -11,6 +11,8 @@ from submissions.state.settings import Settings
 from submissions.worker.importing import Importer
 from submissions.worker.jobs import Health
 from submissions.worker.measuring import PanelMeasurer, placeholder_entries
+from submissions.worker.roster.listing import Listing, stored_listing
+from submissions.worker.roster.view import RosterView, view_of
 from submissions.worker.schedule import Worker
 
 
@@ -37,7 +39,17 @@ class Board:
     def health(self) -> Health:
         not_imported = tuple(fault.text for fault in self.importer.faults)
         imports = {"importing": self.importer.running, "not_imported": not_imported}
-        return self.worker.monitor.health().model_copy(update=imports)
+        return self.worker.monitor.health(self.roster_problems()).model_copy(update=imports)
+
+    def roster_view(self, listing: Listing | None = None) -> RosterView | None:
+        """None without a roster. The plan rests on the list that was last read, unless another is given."""
+        if (roster := self.home.roster) is None:
+            return None
+        listing = listing or stored_listing(self.home)
+        return view_of(self.home, roster, listing, self.worker.allowance.left(), self.roster_problems())
+
+    def roster_problems(self) -> tuple[str, ...]:
+        return self.worker.keeper.problems() if self.worker.keeper else ()
 
     def notices(self) -> tuple[str, ...]:
         """What visitors should know of the board's health."""

@@ -46,6 +46,7 @@ STOPPED = "The run was stopped."
 TRIAL_RATE_LIMITED = "The endpoint limited the rate for the whole trial."
 TRIAL_TOO_SLOW = "The endpoint gave no reply in time for the trial."
 NO_VERDICTS = "No verdicts could be read from the replies."
+TOO_FEW_REPLIES = "Too many calls gave no reply to read."
 # No other model or prompt would fare better after these.
 SHARED_FAULTS = (KEY_REFUSED, FAULTS[Failure.QUOTA], BUDGET_SPENT, NEEDS_BUDGET, NEEDS_PRICE)
 

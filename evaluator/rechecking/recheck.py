@@ -33,6 +33,10 @@ MIN_CASES = 10  # with fewer, not even the loss of every verdict would be clear
 MAX_UNANSWERED = 0.1
 
 
+class TooFewScoresError(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Earlier:
     """A judge's scores on one benchmark, with whatever else is known of the run that gave them."""
@@ -91,8 +95,11 @@ def recheck(
     guard: AddressGuard | None = None,
     spent_elsewhere: Sequence[Usage] = (),
     cap: Cap | None = None,
+    second_sample: bool = False,
 ) -> Recheck:
     """Makes about 100 calls in all, under the config's budget. They are kept in `folder`, so a new one asks afresh.
+
+    With `second_sample` it asks the cases that follow the usual ones, unless too few are left.
 
     Raises:
         InputError: If the earlier scores are too few, or from another prompt.
@@ -103,9 +110,12 @@ def recheck(
         for at, each in enumerate(earlier):
             _prepare(path := folder / f"recheck-{at}.run.sqlite", each, config)
             runs.append(stack.enter_context(open_run(each.source, config, path, watcher, key=key, guard=guard)))
-        samples = draw([_candidates(run, each) for run, each in zip(runs, earlier, strict=True)])
+        candidates = [_candidates(run, each) for run, each in zip(runs, earlier, strict=True)]
+        samples = draw(candidates)
+        if second_sample and sum(map(len, later := draw(candidates))) >= 0.9 * sum(map(len, samples)):
+            samples = later
         if (drawn := sum(map(len, samples))) < MIN_CASES:
-            raise InputError(
+            raise TooFewScoresError(
                 f"A recheck needs earlier answers on {MIN_CASES} responses or pairs, and there are {drawn}. "
                 "Have the judge score more of them first."
             )

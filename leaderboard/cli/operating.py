@@ -62,6 +62,8 @@ def tick(benchmark: options.Benchmarks = None) -> None:
     board.tick()
     rows = len(board.dataset.snapshot.entries)
     print(f"{rows:,} rows are published; {board.home.queue.backlog().size} submissions wait.")
+    for problem in board.roster_problems():
+        warn(problem)
 
 
 def sync(benchmark: options.Benchmarks = None) -> None:

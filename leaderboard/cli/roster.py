@@ -1,7 +1,6 @@
 """`roster`: prints the roster's plan and this month's spending."""
 
 import json
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -34,10 +33,6 @@ def roster(
 ) -> None:
     """Print what the roster will measure, and this month's spending. It makes no paid call."""
     from submissions.board import Board
-    from submissions.state.roster import spending_of
-    from submissions.state.submission import BOARD
-    from submissions.worker.roster.forecast import workloads
-    from submissions.worker.roster.plan import make_plan
 
     board = Board(Settings.load(**({"benchmarks": benchmark} if benchmark else {})))
     home, file = board.home, board.home.roster
@@ -47,9 +42,12 @@ def roster(
         warn(file.key_problem)
     listing = _listing(home, file)
     board.storage.pull()
-    state, work = home.queue.roster(), workloads(file, home.benchmarks)
-    spending = spending_of(state, file.monthly_budget)
-    plan = make_plan(file, listing, state, home.queue.owned_by(BOARD), work, spending.left, time.time())
+    view = board.roster_view(listing)
+    assert view is not None
+    assert view.plan is not None
+    plan, spending = view.plan, view.spending
+    for problem in () if file.key_problem else view.problems:
+        warn(problem)
     if unmatched := file.unmatched(listing.models):
         example = quoted(next(iter(listing.models)))
         warn(f"No model matches {listed(map(quoted, unmatched), len(unmatched))}. The server's ids are like {example}.")

@@ -11,7 +11,6 @@ from evaluator.core.names import fold, quoted
 from submissions.state.errors import RefusalError
 from submissions.state.home import Home
 from submissions.state.submission import BOARD, Submission, hash_token
-from submissions.state.transitions import WAITING
 
 DAY = 86_400
 WHOAMI_SECONDS = 300  # how long a revoked token still works here
@@ -71,10 +70,7 @@ def find_owned(home: Home, actor: Actor, submission_id: str) -> Submission:
 
 def is_queue_full(home: Home) -> bool:
     """The board's own submissions take no visitor's place."""
-    cap = home.settings.queue_cap
-    if home.queue.backlog().size < cap:
-        return False
-    return sum(each.owner != BOARD for each in home.queue.with_status(*WAITING)) >= cap
+    return home.queue.backlog(visitors=True).size >= home.settings.queue_cap
 
 
 def check_may_submit(home: Home, actor: Actor) -> None:

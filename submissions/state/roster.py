@@ -7,8 +7,6 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from evaluator.judges.prices import Rates
-
 # Why one of the roster's runs has stopped.
 MONTH_SPENT = "The board's budget for this month is spent. It goes on next month."
 NO_GRANT = "The board cannot set money aside just now. It tries again by itself."
@@ -24,10 +22,9 @@ def month_of(moment: float) -> str:
 
 
 class Skip(BaseModel, frozen=True):
-    """A failure that was paid for, and is not paid for again before `until`."""
+    """A failure that may last, so the model is not tried again before `until`."""
 
     reason: str
-    price: Rates = Rates()
     until: float = 0
 
 
@@ -40,11 +37,20 @@ class ModelRecord(BaseModel, frozen=True):
     reply_tokens: float | None = None  # the mean of the trial's replies, with their reasoning
     skip: Skip | None = None
     not_before: float = 0  # when it may be tried again, after a fault that may pass
+    why_waiting: str | None = None  # that fault, for operators
+    failures: int = 0  # in a row
+    failed_at: float = 0
+    listed: str | None = None  # a digest of its listing when it was last called
     served: tuple[str, ...] = ()  # the models that its replies named
+    tried_at: float = 0
     measured_at: float | None = None
     rechecked_at: float | None = None
-    retired_at: float | None = None
     changed: bool = False  # a recheck found that, and it has not been measured again yet
+    handled: int = 0  # the version of its submission whose outcome is in this record
+    calls_done: int = 0  # when its run last stopped
+    restarts: int = 0  # its runs in a row during which it changed
+    incomplete: tuple[str, ...] = ()  # the benchmarks on which failed calls have cost it a rank
+    repeats: int = 0  # how often those calls have been made again
     next_call: float = 0  # the dollars that its next call must reserve, if the month had no room for that
     overrun: float = 0  # the dollars of its dearest call that cost more than seemed possible
 

@@ -173,6 +173,7 @@ class Revision(BaseModel, frozen=True):
     endpoint: JudgeConfig | None = None  # one judge and one budget serve all of a run's parts
     needs_key: bool = False
     run_url: str | None = None  # an earlier base URL, whose paid calls this run keeps
+    measurement: int = 0  # the revision from which the roster measures a changed model again, with fresh calls
     names_from_file: bool = False  # its file held several judges, though the operator may have removed some
     notes: tuple[str, ...] = ()  # those on its receipt
 
@@ -216,6 +217,7 @@ class Revision(BaseModel, frozen=True):
         if self.endpoint is None:
             return None
         asked = self.endpoint.identity() | {"template": self.endpoint.template}
+        asked |= {"measurement": self.measurement} if self.measurement else {}
         return _digest(asked | {"base_url": self.run_url or self.endpoint.base_url})
 
     @property

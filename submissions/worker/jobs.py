@@ -88,9 +88,9 @@ class JobMonitor:
     def is_degraded(self) -> bool:
         return bool(self._failures)
 
-    def health(self) -> Health:
+    def health(self, other_problems: tuple[str, ...] = ()) -> Health:
         failures = self._failures.copy().values()  # jobs change it meanwhile
-        problems = (*dict.fromkeys(failure.message for failure in failures), *self._damage())
+        problems = (*dict.fromkeys(failure.message for failure in failures), *self._damage(), *other_problems)
         hub_answers = all(failure.is_damage or failure.message in (NO_ROOM, DATABASE_DAMAGED) for failure in failures)
         hub: Literal["up", "down"] = "up" if hub_answers else "down"
         status: Literal["ok", "degraded", "standby"] = "degraded" if problems else "ok"

@@ -18,6 +18,7 @@ from submissions.state.queue import Facts
 from submissions.state.transitions import WAITING
 from submissions.worker.jobs import JobMonitor
 from submissions.worker.publisher import Publisher
+from submissions.worker.roster.keeper import Keeper
 from submissions.worker.runs import Runs
 
 HEARTBEAT_SECONDS = 0.25  # how often each job looks for work
@@ -32,6 +33,8 @@ class Worker:
         self._publisher = Publisher(home, storage)
         self.monitor = JobMonitor(home, storage.dataset)
         self.closing = threading.Event()
+        self.allowance = self._runs.allowance
+        self.keeper = Keeper(home, home.roster, storage, self.allowance, self._must_stop) if home.roster else None
         self._seen_changes: int | None = None  # the queue's change count when a pass last found nothing to do
         self._next_pass_at = -math.inf
         self._published_at = -math.inf
@@ -63,6 +66,7 @@ class Worker:
             self._home.processes.stop()
             self._storage.flush()  # receipts first, since a host may not wait for the calls in flight
             self._runs.wait(LAST_CALLS_SECONDS)
+            self.allowance.settle()
             self._storage.flush()
             scheduler.shutdown()
 
@@ -74,18 +78,36 @@ class Worker:
         return True
 
     def tick(self, *, with_runs: bool) -> None:
-        """Does all that is waiting, then returns."""
+        """Does all that is waiting, then returns. Without runs it makes no call, and leaves the roster alone."""
         self.load()
         self._home.check_accepting()
         # The site that owns the repos has a run's key and its latest cells, so runs are left to it.
         with_runs = with_runs and not self._storage.belongs_to_another_board
-        if not self._storage.is_writer and not self._has_work(with_runs=with_runs):
+        roster_has_work = with_runs and self.keeper is not None and self.keeper.begin()
+        if not (self._storage.is_writer or roster_has_work or self._has_work(with_runs=with_runs)):
             return  # borrowing would cost commits
         with self._storage.borrow():
             self._publish_all()
             if with_runs:
                 self._finish_runs()
                 self._publish_all()
+                self._keep_roster()
+
+    def _keep_roster(self) -> None:
+        """Takes every step that is due."""
+        if self.keeper is None:
+            return
+        try:
+            while self._storage.is_writer and self.keeper.step():
+                if self._home.queue.backlog().size:
+                    self._finish_runs()
+                    self._publish_all()
+        finally:
+            self.allowance.settle()
+        self._publish_all()
+
+    def _must_stop(self) -> bool:
+        return self.closing.is_set() or self._home.standby
 
     def _scheduler(self, extra_jobs: Mapping[Callable[[], None], float]) -> BackgroundScheduler:
         logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns whenever a job outlasts its interval
@@ -93,6 +115,8 @@ class Worker:
         jobs = {"publish": self._publish_if_due, "runs": self._start_runs, "backup": self._back_up}
         for name, job in jobs.items():
             scheduler.add_job(self.monitor.run, "interval", (name, job), seconds=HEARTBEAT_SECONDS)
+        if self.keeper:  # it reports its own faults, which say nothing of the dataset
+            scheduler.add_job(self._step_roster, "interval", seconds=HEARTBEAT_SECONDS)
         for extra_job, seconds in extra_jobs.items():
             scheduler.add_job(extra_job, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
         return scheduler
@@ -148,7 +172,12 @@ class Worker:
             self._runs.start_due()
         return True
 
+    def _step_roster(self) -> None:
+        if self.keeper and not self.monitor.is_degraded and self._storage.is_writer:
+            self.keeper.step_if_due()
+
     def _back_up(self) -> bool:
+        self.allowance.settle_if_idle()
         return self._storage.back_up(runs_active=self._runs.active())
 
     def _record_pass(self) -> None:

@@ -15,6 +15,7 @@ from evaluator.judges.failures import (
     NO_VERDICTS,
     PROMPTS_CUT,
     STOPPED,
+    TOO_FEW_REPLIES,
     CallError,
     Failure,
     RunStoppedError,
@@ -270,7 +271,7 @@ class Runner:
         if not self._warned and (reason := self._health.too_few_replies()):
             self._store.record("warned_at", self._settings)
             error = f" The last error was: “{excerpt(reply.raw)}”" if reply.cause == Cause.CALL_FAILED else ""
-            self._stop(reason + error, "Too many calls gave no reply to read.")
+            self._stop(reason + error, TOO_FEW_REPLIES)
         elif reason := self._health.turned_unreadable():
             self._stop(f"{reason} Resuming asks them again. The last was: “{excerpt(reply.raw)}”", NO_VERDICTS)
 

@@ -10,6 +10,7 @@ from typing import Literal, get_args
 from evaluator.judges.prices import Rates
 from evaluator.judges.progress import dollars
 from evaluator.rechecking.cases import CALLS as RECHECK_CALLS
+from submissions.intake.actions import CANCELLED
 from submissions.state.roster import ModelRecord, RosterState
 from submissions.state.roster_file import Roster
 from submissions.state.submission import HELD, Submission
@@ -193,7 +194,8 @@ class _Model:
             budget = f"the monthly budget of {dollars(self.roster.monthly_budget)}"
             return self._too_dear(step, budget)
         if self.now < self.record.not_before:
-            return replace(step, action="wait", waiting_to=step.action, due=self.record.not_before)
+            reason, due = self.record.why_waiting, self.record.not_before
+            return replace(step, action="wait", waiting_to=step.action, reason=reason, due=due)
         return step
 
     def within(self, step: Step, room: float, upkeep: float, month_end: float) -> Step:
@@ -241,7 +243,7 @@ class _Model:
     def _stopped_by_operator(self, submission: Submission) -> str | None:
         if submission.status == "withdrawn" or submission.was_rejected:
             return "An operator has taken it off the board."
-        if submission.status == "paused" and (submission.fault or "").startswith("Cancelled"):
+        if submission.status == "paused" and submission.fault == CANCELLED:
             return "An operator has cancelled its run. Retry the submission to go on."
         return HELD if submission.status == "held" else None
 
@@ -264,12 +266,16 @@ class _Model:
             if self.cost(again) > self.roster.monthly_budget:  # the extras follow when there is room
                 again = [name for name in again if name in required] or again
             return self.step("measure_again", again, self.cost(again))
-        if submission.status == "failed" and not self.record.skip:
+        if submission.loss:
             return self.skip("failed", submission.reason)
         if submission.status != "published":
             return self._rest("resume", submission)
         if self.is_rechecked and self._recheck_at <= self.now:
             return replace(self.step("recheck", self._measured, self.recheck_cost), due=self._recheck_at)
+        if incomplete := [name for name in self.record.incomplete if name in self._measured]:
+            tally = submission.tally
+            share = 1 - tally.done / tally.total if tally and tally.total else 1
+            return self.step("resume", incomplete, share * self.cost(self._measured))
         had = {*submission.benchmarks, *submission.dropped}
         missing = [name for name in self.work if name not in had and self._holds(name)]
         if affordable := [name for name in missing if self.cost([name]) <= self.roster.monthly_budget]:

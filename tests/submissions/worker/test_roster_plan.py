@@ -293,7 +293,8 @@ def test_an_alias_of_a_measured_model_is_not_run():
 
 def test_a_name_that_cannot_be_measured_leaves_the_model_to_another():
     assert actions(plan([entry("m", 99), entry("m:free", 0)])) == [("m:free", "measure"), ("m", "too dear")]
-    assert plan([entry("m"), entry("m:nitro")], run("m", "failed", reason="No.")).next.model == "m:nitro"
+    failed = run("m", "failed", record={"skip": Skip(reason="No.", until=NOW + DAY)})
+    assert plan([entry("m"), entry("m:nitro")], failed).next.model == "m:nitro"
     assert plan([entry("m")], run("m-2026-01-05")).next.model == "m"  # it now leads to another
 
 
