@@ -16,6 +16,7 @@ from leaderboard.routes.ui.fragments import citation_routes, fragment_routes
 from leaderboard.routes.ui.identity import Credentials
 from leaderboard.routes.ui.leaderboard import leaderboard_tab_routes
 from leaderboard.routes.ui.manual import manual_routes
+from leaderboard.routes.ui.roster import roster_routes
 from leaderboard.routes.ui.submission import submission_page_routes
 from leaderboard.routes.ui.submit import submit_tab_routes
 from leaderboard.routes.v1.benchmarks import benchmark_routes
@@ -68,6 +69,7 @@ def create_routes(board: Board, credentials: Credentials | None = None) -> FastA
     app.include_router(manual_routes())
     app.include_router(submit_tab_routes(board, credentials, pools))
     app.include_router(submission_page_routes(board, credentials, pools))
+    app.include_router(roster_routes(board, credentials, pools))
     app.add_api_route("/healthz", board.health)
     return app
 

@@ -1,7 +1,12 @@
 """The Gradio page: its masthead, tabs, theme and sign-in button."""
 
+from collections.abc import Callable
+
 import gradio as gr
 from fastapi import FastAPI
+from gradio.route_utils import STATIC_TEMPLATE_LIB
+from gradio.routes import templates
+from jinja2 import Environment, FileSystemLoader
 
 from leaderboard.routes.ui.identity import Credentials
 from leaderboard.views.news import ATOM, FEED_PATH
@@ -11,6 +16,14 @@ from submissions.state.home import Home
 STYLES = ("board.css", "table.css", "overview.css", "overall.css", "forms.css")
 FEED_LINK = f'<link rel="alternate" type="{ATOM}" title="What is new on Judgeboard" href="{FEED_PATH}">'
 LOADING = '<div class="jb-loading">Loading…</div>'
+
+
+class _PageLoader(FileSystemLoader):
+    """Puts the feed's link in the HTML itself. Gradio adds its `head` with a script, which feed readers do not run."""
+
+    def get_source(self, environment: Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        source, path, is_current = super().get_source(environment, template)
+        return source.replace("</head>", f"{FEED_LINK}</head>", 1), path, is_current
 
 
 def html(content: str, start: str) -> gr.HTML:
@@ -64,7 +77,7 @@ def mount_site(app: FastAPI, home: Home, credentials: Credentials) -> None:
             with gr.Tab("Submit"):
                 html(f'<div id="jb-submit">{LOADING}</div>', "startSubmit")
             with gr.Tab("Queue"):
-                html(render("queue_tab.html"), "startQueue")
+                html(render("queue_tab.html", has_roster=home.roster is not None), "startQueue")
             with gr.Tab("About"):
                 live("ui/about")
                 live("ui/citation")
@@ -82,12 +95,13 @@ def mount_site(app: FastAPI, home: Home, credentials: Credentials) -> None:
         button_primary_background_fill_hover="#09568e",
         button_primary_background_fill_dark="#0b66a8",
     )
+    templates.env.loader = _PageLoader(STATIC_TEMPLATE_LIB)
     gr.mount_gradio_app(
         app,
         page,
         "/",
         theme=theme,
-        head=f"{FEED_LINK}{preloads}<style>{styles}{LAYOUT}</style>",
+        head=f"{preloads}<style>{styles}{LAYOUT}</style>",
         favicon_path=str(STATIC / "icon.svg"),
         footer_links=[],
         ssr_mode=False,

@@ -24,6 +24,7 @@ from leaderboard.views.metrics import METRIC_NAMES, METRICS, label_in_words, met
 from leaderboard.views.news import FEED_PATH
 from leaderboard.views.page import names_systems
 from leaderboard.views.recommendation import Advice
+from leaderboard.views.roster import day_of
 from leaderboard.views.table import ALWAYS_SHOWN
 from leaderboard.views.use import Use
 from leaderboard.views.view import NO_FILTERS
@@ -60,7 +61,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= {"number": columns.number, "interval": columns.interval}
-templates.filters |= {"as_typed": as_typed, "excerpt": excerpt, "unquote": unquote}
+templates.filters |= {"as_typed": as_typed, "excerpt": excerpt, "unquote": unquote, "day_of": day_of}
 templates.filters |= {"counted": counted, "dollars": dollars, "duration": duration, "estimated_part": estimated_part}
 templates.filters |= {"counted_cause": counted_cause, "rows_and_models": rows_and_models, "count_models": count_models}
 templates.filters |= {"metric_in_words": metric_in_words, "upper_first": lambda text: text[:1].upper() + text[1:]}

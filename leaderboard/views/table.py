@@ -164,6 +164,14 @@ class Table:
         return shortlist(self.candidates, self.metric, self.ranking.ranked)
 
     @property
+    def best_available(self) -> Entry | None:
+        """The best row that is not retired, if all the leaders are."""
+        if not self.shortlist or not all(leader.retired for leader in self.shortlist.leaders):
+            return None
+        available = (entry for entry in self.candidates if not entry.retired)
+        return max(available, key=lambda entry: entry.value(self.metric) or 0, default=None)
+
+    @property
     def smallest(self) -> Entry | None:
         return self._least(lambda entry: entry.judge.size)
 

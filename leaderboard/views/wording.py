@@ -33,7 +33,7 @@ REALIZATION_HELP = {
     "solve_first": "solves the task, then compares",
 }
 # Shown in place of the origin of the board's own runs.
-BY_BOARD = ("Run by the board", "The board took this model from its roster, called it and scored its replies.")
+BY_BOARD = ("By the board", "The board took this model from its roster, called it and scored its replies.")
 # Options that no request to a board can set.
 _NO_FIELD = {
     "responses": "its responses (ask the board's operator)",

@@ -6,9 +6,11 @@ import { attempt, handleForms, showProblem } from "./forms.js";
 import { parse, swap } from "./swap.js";
 
 const POLL_MS = 1500;
+const ROSTER_MS = 10_000; // its plan may name a thousand models, and seldom changes
 let lists, submission, action, slots;
 let latest = 0;
 let loading = false;
+let rosterAt = 0;
 
 function update(slot, html) {
   // Swapping would drop the selection of someone who is copying from it.
@@ -32,6 +34,18 @@ async function fetchLists() {
   const mine = await htmlOf(await ask(`ui/mine?ids=${ids}`));
   const all = await htmlOf(await fetch("ui/queue"));
   return [[lists.querySelector("#jb-mine"), mine], [lists.querySelector("#jb-all"), all]];
+}
+
+// Apart from the lists, so that they neither wait for it nor fail with it.
+async function refreshRoster() {
+  const slot = lists.querySelector("#jb-roster");
+  if (!slot || lists.hidden || Date.now() - rosterAt < ROSTER_MS) return;
+  rosterAt = Date.now();
+  try {
+    update(slot, await htmlOf(await ask("ui/roster")));
+  } catch {
+    rosterAt = 0;
+  }
 }
 
 async function fetchSubmission() {
@@ -65,6 +79,7 @@ async function refresh() {
 function followAddress() {
   submission.hidden = !addressedSubmission();
   lists.hidden = !submission.hidden;
+  rosterAt = 0; // an action on a submission may have changed the plan
   swap(action, "");
   slots.forEach((slot) => update(slot, ""));
   if (!submission.hidden) window.scrollTo(0, 0);
@@ -126,7 +141,11 @@ export function startQueue(element) {
     if (form.matches("[data-unlock]")) unlock(form);
     if (form.dataset.post) attempt(form, () => askAbout(`/${form.dataset.post}`, { body: new FormData(form) }), followAddress);
   });
-  const poll = () => !loading && !document.hidden && element.offsetParent && refresh();
+  function poll() {
+    if (document.hidden || !element.offsetParent) return;
+    if (!loading) refresh();
+    refreshRoster();
+  }
   onAddressChange(() => (addressedSubmission() || !submission.hidden) && followAddress());
   setInterval(poll, POLL_MS);
   new IntersectionObserver(poll).observe(element);

@@ -16,6 +16,7 @@ CUT_CELLS = """() => {
 
 def test_a_phone_shows_whole_figures_and_the_sorted_column_and_a_laptop_every_column(open_site, page):
     site = open_site(HF_HUB_OFFLINE="1")
+    assert '<link rel="alternate" type="application/atom+xml"' in site.http.get("/").text.partition("</head>")[0]
     page.set_viewport_size({"width": 390, "height": 900})
     page.goto(f"{site.url}/?benchmark=summeval&sort=bias")
     settled(page)

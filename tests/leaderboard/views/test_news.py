@@ -49,7 +49,7 @@ def test_shipped_and_imported_rows_are_no_news(api):
     imported = copied_rows(api.board, ["summeval"], "from a paper", NUMERIC, submission="s1", date="2027-01-01")
     add_rows(api.board, imported[0].model_copy(update={"origin": "imported"}))
     assert events(api) == []
-    assert "No judge has been added to this board yet." in section_of(api)
+    assert "Nothing yet." in section_of(api)
 
 
 def test_a_judges_suite_is_one_entry_for_each_event_and_each_link_opens(api):

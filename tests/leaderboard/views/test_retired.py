@@ -45,7 +45,7 @@ def test_a_retirement_reaches_the_dataset_and_can_be_undone_without_changing_a_f
     status = api.http.get(f"/v1/submissions/{receipt['id']}").json()
     assert (status["submitter"], status["by_board"], status["retired"]) == (None, True, DAY)
     for path in ("/ui/queue", f"/ui/submissions/{receipt['id']}"):
-        assert re.search(r">Run by the board<.*>Retired<|>Retired<.*>Run by the board<", api.http.get(path).text, re.S)
+        assert re.search(r">By the board<.*>Retired<|>Retired<.*>By the board<", api.http.get(path).text, re.S)
     assert differences(api.board) == []
 
     change(api, receipt, retired=None)
@@ -88,12 +88,13 @@ def test_a_retired_leader_is_marked_everywhere_and_never_advised(open_board):
     for page in (table, page_of(api, on_two)):
         row = re.search(r"<tr data-row>((?!</tr>).)*acme/gone.*?</tr>", page)[0]
         assert ">Retired<" in row
-        assert ">Run by the board<" in row
+        assert ">By the board<" in row
+        assert re.search(r"The best that is not retired is <a[^>]*><bdi>(?!acme)", page)
         assert not re.search(r"known is <a[^>]*><bdi>acme/gone", page)
     for page in (page_of(api, f"judge={rows[0].id}"), page_of(api, f"{on_two}&judge={overall['id']}")):
         assert all(f"Retired on {DAY}" in part for part in page.split('id="jb-use"'))
         assert "<dt>Submitter</dt>" not in page
     assert "acme/gone · numeric, retired</option>" in page_of(api, "benchmark=summeval&view=compare")
-    assert "run by the board · retired" in api.http.get(f"/v1/judges/{rows[0].id}/badge.svg").text
+    assert "by the board · retired" in api.http.get(f"/v1/judges/{rows[0].id}/badge.svg").text
     assert api.http.get(f"/v1/judges/{rows[0].id}/judge.yaml").text.startswith(f"# Retired on {DAY}")
     assert DAY in api.http.get("/v1/leaderboard/summeval.csv?columns=name").text
