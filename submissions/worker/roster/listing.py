@@ -97,7 +97,8 @@ def _listed(name: str, entry: dict[str, Any], base_url: str) -> ListedModel:
     pricing, providers = _record(entry.get("pricing")), entry.get("providers")
     offers = [_record(each) for each in providers] if isinstance(providers, list) else [entry]
     live = [each for each in offers if each is entry or each.get("status") in ("live", None)]
-    lengths = (_number(each.get(field)) for each in live for field in ("context_length", "max_model_len"))
+    lengths = [_number(each.get(field)) for each in live for field in ("context_length", "max_model_len")]
+    lengths.append(_number(_record(entry.get("meta")).get("n_ctx")))  # llama.cpp's
     price = listed_price({name: entry}, name) or known_price(base_url, name)
     rates = price and price.rates(_USUAL_CALL)
     stands_for = (_record(entry.get("alias_target")).get("slug"), entry.get("canonical_slug"))

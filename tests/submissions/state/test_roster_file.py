@@ -101,6 +101,23 @@ def test_a_bad_roster_is_refused_with_the_line_and_the_cure(text, problem, serve
     assert "SECRET" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("more", ["", "benchmarks: [suite]"])
+def test_an_own_benchmark_goes_to_the_server_only_if_it_is_named(more, served, small):
+    assert "small" not in Roster.parse(SHORT + more, served | {"small": small}).extras
+    with pytest.raises(InputError, match="your own benchmark nq301 has taken the name"):
+        Roster.parse(SHORT + more, served | {"nq301": small})
+    assert Roster.parse(SHORT + "benchmarks: nq301", served | {"nq301": small}).benchmarks == ("nq301",)
+
+
+def test_only_a_space_starts_without_the_key(tmp_path, monkeypatch):
+    home = Home(Settings(home=tmp_path, roster_text=WHOLE))
+    with pytest.raises(InputError, match="ROUTER_KEY"):
+        home.check_roster_key()
+    monkeypatch.setenv("SYSTEM", "spaces")
+    monkeypatch.setenv("SPACE_ID", "team/board")
+    home.check_roster_key()
+
+
 def test_the_key_comes_from_the_environment(served, monkeypatch):
     roster = Roster.parse(WHOLE, served)
     assert "ROUTER_KEY, which is not set" in roster.key_problem

@@ -247,6 +247,10 @@ def test_a_short_context_skips_a_model_only_for_the_benchmarks_that_it_must_have
     made = plan(entries, run("small"), extras=("short", "long"))
     assert actions(made) == [("small", "add"), ("tiny", "unsuitable")]
     assert made.next.benchmarks == ("short",)
+    local = listing(
+        {"id": "vllm", "max_model_len": 2048}, {"id": "llama", "meta": {"n_ctx": 4096, "n_ctx_train": 8192}}
+    )
+    assert [each.context for each in local.models.values()] == [2048, 4096]
 
 
 def test_what_an_operator_has_done_is_not_undone():
