@@ -44,7 +44,7 @@ def fresh_run(earlier: Submission | None, config: JudgeConfig, name: str, benchm
     return _revised(earlier, draft.model_copy(update={"measurement": earlier.revision + 1 if earlier else 0}))
 
 
-def continued_run(earlier: Submission, config: JudgeConfig, benchmarks: Sequence[str]) -> Submission:
+def continued_run(home: Home, earlier: Submission, config: JudgeConfig, benchmarks: Sequence[str]) -> Submission:
     """The run with its calls and its finished parts, and with calls to make on these benchmarks and no others."""
     to_run = {part.benchmark: part for part in _draft(config, earlier.details, benchmarks).parts}
     parts = []
@@ -52,7 +52,7 @@ def continued_run(earlier: Submission, config: JudgeConfig, benchmarks: Sequence
         if part.benchmark in to_run:
             again = to_run.pop(part.benchmark)
             parts.append(part if part.stage == "unscored" else again)
-        elif part.has_scores:
+        elif part.has_scores and part.benchmark in home.benchmarks:
             parts.append(part.at("scored") if part.stage == "failed" else part)
     changes = {
         "parts": (*parts, *to_run.values()),

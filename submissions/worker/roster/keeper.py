@@ -55,6 +55,7 @@ class Keeper:
         self._records = Records(home, roster, storage)
         self._probes = Probes(home, roster, storage, allowance, should_stop)
         self._listing: Listing | None = None  # None while the server gives none that can be trusted
+        self._must_list = True
         self._list_at = self._resume_at = self._start_over_at = self._look_at = -math.inf
         self._seen_changes: int | None = None
         self._crash: str | None = None
@@ -69,6 +70,7 @@ class Keeper:
 
     def begin(self) -> bool:
         """Reads the list now, as after a start, and returns whether there is a step to take."""
+        self._must_list = True
         self._list_at = self._resume_at = self._start_over_at = -math.inf
         with self._turn() as is_ours:
             return is_ours and self._next_step() is not None
@@ -114,8 +116,7 @@ class Keeper:
         if now < self._resume_at or self._should_stop() or not self._storage.dataset.snapshot.loaded:
             return None
         self._crash = None
-        if now >= self._list_at:
-            self._read_list()
+        self._listing = self._current_listing()
         if self._listing is None:
             return None
         if now >= self._start_over_at:
@@ -133,8 +134,14 @@ class Keeper:
         assert self._listing is not None
         return current_plan(self._home, self._roster, self._listing, self._allowance.left() + refund)
 
-    def _read_list(self) -> None:
-        self._listing, self._list_at = None, time.time() + RETRY_SECONDS
+    def _current_listing(self) -> Listing | None:
+        """From the home folder, where a `tick` beside the site may have left a newer one."""
+        listing = None if Trouble.of(self._home).listing else stored_listing(self._home)
+        if listing and not self._must_list and time.time() < listing.read_at + DAY:
+            return listing
+        return self._read_list() if time.time() >= self._list_at else None
+
+    def _read_list(self) -> Listing | None:
         try:
             listing = read_listing(self._roster)
             self._check_length(listing)
@@ -143,10 +150,12 @@ class Keeper:
             if problem != Trouble.of(self._home).listing:
                 log.warning("The roster is stuck. %s", problem)
             Trouble.note(self._home, listing=problem)
-            return
+            self._list_at = time.time() + RETRY_SECONDS
+            return None
         store_listing(self._home, listing)
         Trouble.note(self._home, listing=None, short_since=None)
-        self._listing, self._list_at = listing, time.time() + DAY
+        self._must_list = False
+        return listing
 
     def _check_length(self, listing: Listing) -> None:
         """After a lost disk, the models on the board stand for the earlier list."""
@@ -189,7 +198,7 @@ class Keeper:
             self._resume_at = time.time() + LOOK_SECONDS
             return
         if fault == NEEDS_PRICE:  # it may have left the list
-            self._list_at = -math.inf
+            self._must_list = True
         kind = setbacks.kind_of(fault)
         if step.action == "recheck":  # its rows stand, so it is not skipped
             kind = "passing"
@@ -214,7 +223,7 @@ class Keeper:
         elif step.action == "add":
             self._add(step, config, earlier, record)
         else:
-            self._queue_run(earlier, roster_runs.continued_run(earlier, config, step.benchmarks))
+            self._queue_run(earlier, roster_runs.continued_run(self._home, earlier, config, step.benchmarks))
             self._records.succeeded()  # or its next stop says otherwise
 
     def _free_name(self, config: JudgeConfig, earlier: Submission | None, step: Step) -> str:
@@ -246,7 +255,7 @@ class Keeper:
             if is_another_model(record.served, tried.served):
                 self._records.changed(step.model, "The server answers with another model.")
             else:
-                self._queue_run(earlier, roster_runs.continued_run(earlier, config, step.benchmarks), tried)
+                self._queue_run(earlier, roster_runs.continued_run(self._home, earlier, config, step.benchmarks), tried)
 
     def _recheck(self, config: JudgeConfig, submission: Submission, record: ModelRecord) -> None:
         try:

@@ -262,7 +262,8 @@ class _Model:
                 needs = f"{too_long[0]}, which needs about {self.work[too_long[0]].context:,} tokens"
                 return self.skip("unsuitable", f"Its context is too short for {needs}.")
             return self.step("measure", required, self.cost(required))
-        if self.record.changed and (again := self._measured or list(required)):
+        has_nothing_left = submission.status != "published" and not self._measured
+        if (self.record.changed or has_nothing_left) and (again := self._measured or list(required)):
             if self.cost(again) > self.roster.monthly_budget:  # the extras follow when there is room
                 again = [name for name in again if name in required] or again
             return self.step("measure_again", again, self.cost(again))

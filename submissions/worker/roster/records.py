@@ -44,6 +44,9 @@ class Records:
 
     def update(self, listing: Listing) -> None:
         self._recover()
+        for run in self._queue.with_status(*WAITING):
+            if run.owner == BOARD and not self._home.serves(run):  # it would wait for ever, and every model behind it
+                self._queue.advance(run, "paused", reason=NOT_ON_ROSTER, fault=NOT_ON_ROSTER)
         submissions = {each.id: each for each in self._queue.owned_by(BOARD)}
         for model, record in self._queue.roster().models.items():
             listed = listing.models.get(model)

@@ -130,6 +130,7 @@ def test_a_changed_model_is_measured_afresh_and_replaces_its_rows_together(world
     assert world.tick(1) == 0
 
 
+@pytest.mark.slow
 def test_an_alarm_that_a_second_sample_does_not_confirm_costs_no_run(world, router, monkeypatch):
     router.add("acme/m")
     world.open().tick()
@@ -152,7 +153,7 @@ def test_a_recheck_that_cannot_tell_is_not_paid_for_daily(world, router):
     assert (world.tick(1), world.tick(3)) == (0, CALLS)
 
 
-@pytest.mark.parametrize("change", ["name", "scores"])
+@pytest.mark.parametrize("change", ["name", pytest.param("scores", marks=pytest.mark.slow)])
 def test_a_model_that_changes_during_its_run_is_not_mixed(world, router, change):
     model = router.add("acme/m", skill=1)
     world.after_calls(50, lambda: setattr(model, *(("served", "acme/next") if change == "name" else ("status", 404))))
@@ -167,6 +168,7 @@ def test_a_model_that_changes_during_its_run_is_not_mixed(world, router, change)
     assert world.board.dataset.scores(world.rows("acme/m")["small"]).digest == mixed
 
 
+@pytest.mark.slow
 def test_failed_calls_that_cost_a_rank_are_made_again(world, router):
     model = router.add("acme/m")
     world.after_calls(30, lambda: setattr(model, "status", 400))
@@ -198,7 +200,7 @@ def test_only_a_model_that_leaves_the_list_is_retired(world, router):
     assert not world.rows("acme/a")["small"].retired
 
 
-@pytest.mark.parametrize("fault", ["outage", "key", "credit", "providers"])
+@pytest.mark.parametrize("fault", ["outage", "key", "credit", pytest.param("providers", marks=pytest.mark.slow)])
 def test_a_fault_of_the_server_is_reported_and_held_against_no_model(world, router, fault):
     models = [router.add(f"acme/{name}", status={"credit": 402, "providers": 503}.get(fault)) for name in "abc"]
     router.outage, router.key = 503 if fault == "outage" else None, "another" if fault == "key" else KEY
@@ -252,6 +254,40 @@ def test_a_visitors_name_blocks_nothing_and_added_benchmarks_cost_only_their_own
     assert [row.judge.name for row in world.rows("acme/m").values()] == ["acme/m (board)"] * 2
 
 
+@pytest.mark.slow
+def test_a_run_on_a_benchmark_that_is_gone_holds_nothing_up(world, router):
+    router.add("acme/m")
+    world.open(benchmarks="second").board.load()
+    assert world.board.worker.keeper.step()
+    world.board.worker.allowance.settle()
+    world.benchmarks.pop()
+    assert world.open().tick() == CALLS
+    assert list(world.rows("acme/m")) == ["small"]
+
+
+@pytest.mark.slow
+def test_a_site_takes_the_newer_list_of_a_tick_beside_it(world, router):
+    router.add("acme/a"), router.add("acme/b", chats=False)
+    site = world.open().board
+    world.tick()
+    router.retire("acme/a")
+    world.open().tick()
+    site.worker.keeper.step()
+    assert world.submission("acme/a").retired
+
+
+@pytest.mark.slow
+def test_a_held_model_waits_for_the_operator_and_costs_nothing_meanwhile(world, router, monkeypatch):
+    monkeypatch.setattr("submissions.worker.screening.doubts", lambda _, row, *__: ["Too good."] * ("held" in row.id))
+    router.add("acme/other"), router.add("acme/held")
+    assert world.open().tick() == 2 * CALLS
+    assert (world.tick(20), world.board.health().held, world.board.health().status) == (0, 1, "ok")
+    world.act("acme/held", "release")
+    assert world.tick() == 0
+    assert world.rows("acme/held")
+
+
+@pytest.mark.slow
 def test_rows_count_as_measured_after_the_queue_is_lost(world, router):
     router.add("acme/m")
     world.open().tick()
