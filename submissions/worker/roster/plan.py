@@ -208,6 +208,8 @@ class _Model:
             step = replace(step, benchmarks=tuple(sorted(fitting, key=step.benchmarks.index)), cost=self.cost(fitting))
         if max(step.cost or 0, self.record.next_call) <= room:
             return step
+        if (skip := self.record.skip) and step.action != "recheck":  # it stands until there is money for another try
+            return self.skip("failed", skip.reason, due=month_end)
         usual_room = max(0, self.roster.monthly_budget - upkeep)
         if step.action in ("measure", "measure_again") and (step.cost or 0) > usual_room:
             return self._too_dear(step, f"the {dollars(usual_room)} that rechecks leave of the monthly budget")
