@@ -64,8 +64,8 @@ def tick(benchmark: options.Benchmarks = None) -> None:
     print(f"{rows:,} rows are published; {board.home.queue.backlog().size} submissions wait.")
     for problem in board.roster_problems():
         warn(problem)
-    if board.home.roster and board.storage.belongs_to_another_board:
-        warn("The roster is left to the board that holds the dataset. If that is gone, run `judgeboard serve` once.")
+    if board.home.roster and not board.storage.may_keep_roster:
+        warn("The roster is left to the site that serves this dataset, or to another tick that is under way.")
 
 
 def sync(benchmark: options.Benchmarks = None) -> None:

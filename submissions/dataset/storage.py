@@ -33,6 +33,10 @@ class Storage(Protocol):
     def belongs_to_another_board(self) -> bool:
         """True even while this board has borrowed it."""
 
+    @property
+    def may_keep_roster(self) -> bool:
+        """Whether the storage is this board's, or only ever had commands, of which no other is at work."""
+
     def take_over(self) -> None:
         """Makes this site the writer, at the next backup."""
 
@@ -94,6 +98,7 @@ class FolderStorage:
 
     is_writer = True
     belongs_to_another_board = False
+    may_keep_roster = True
 
     def __init__(self, home: Home) -> None:
         self.dataset = Dataset(home, FolderRepo(home.path / "dataset"))

@@ -46,6 +46,13 @@ class LeaseTracker:
         return owner not in (None, self.board)
 
     @property
+    def is_unattended(self) -> bool:
+        """Whether no site has ever owned the repos, and no other command has them on loan."""
+        lease = self._lease
+        is_lent = lease.lender is not None and time.time() <= lease.lent_until
+        return not lease.since and (self.is_writer or not is_lent)
+
+    @property
     def has_borrowed(self) -> bool:
         return self.is_writer and self._lease.lender is not None
 

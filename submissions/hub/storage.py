@@ -14,7 +14,7 @@ from evaluator.judges.running.runner import GRACE_SECONDS
 from submissions.dataset.repo import FolderRepo, retry_on_conflict
 from submissions.dataset.store import Dataset
 from submissions.hub.backup import Backup
-from submissions.hub.lease import LeaseTracker
+from submissions.hub.lease import LOAN_SECONDS, LeaseTracker
 from submissions.hub.repo import CommitBudget, HubRepo
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
@@ -58,6 +58,10 @@ class HubStorage:
     def belongs_to_another_board(self) -> bool:
         return self._lease.belongs_to_another_board
 
+    @property
+    def may_keep_roster(self) -> bool:
+        return not self.belongs_to_another_board or self._lease.is_unattended
+
     def take_over(self) -> None:
         self._lease.take_over()
 
@@ -87,7 +91,8 @@ class HubStorage:
         clock = time.monotonic()
         batch_is_ready = now or clock - self._backup.committed_at >= self._budget.batching_seconds
         may_commit = batch_is_ready and self._budget.left >= 1
-        checkpoint_due = clock - self._checkpointed_at >= self._home.settings.checkpoint_interval
+        renewal = LOAN_SECONDS / 2 if self._lease.has_borrowed else math.inf  # each commit renews a loan
+        checkpoint_due = clock - self._checkpointed_at >= min(self._home.settings.checkpoint_interval, renewal)
         commit_due = may_commit and (self._lease.claiming or checkpoint_due or self._home.queue.has_unsynced())
         poll_due = clock - self._pulled_at >= self._poll_seconds
         if not (now or commit_due or poll_due):
@@ -108,7 +113,7 @@ class HubStorage:
 
     def save_grants(self) -> RosterState:
         def commit() -> None:
-            if not self.is_writer or self.belongs_to_another_board:
+            if not (self.is_writer and self.may_keep_roster):
                 raise UnavailableError("Another board writes to the private repo.")
             if self._home.queue.roster().grants == self._backup.saved_roster.grants:
                 return

@@ -15,6 +15,7 @@ from submissions.dataset.storage import Storage
 from submissions.state.errors import UnavailableError
 from submissions.state.home import Home
 from submissions.state.queue import Facts
+from submissions.state.submission import BOARD
 from submissions.state.transitions import WAITING
 from submissions.worker.jobs import JobMonitor
 from submissions.worker.publisher import Publisher
@@ -82,16 +83,25 @@ class Worker:
         self.load()
         self._home.check_accepting()
         # The site that owns the repos has a run's key and its latest cells, so runs are left to it.
-        with_runs = with_runs and not self._storage.belongs_to_another_board
+        may_run = self._storage.may_keep_roster if self.keeper else not self._storage.belongs_to_another_board
+        with_runs = with_runs and may_run
         roster_has_work = with_runs and self.keeper is not None and self.keeper.begin()
         if not (self._storage.is_writer or roster_has_work or self._has_work(with_runs=with_runs)):
             return  # borrowing would cost commits
         with self._storage.borrow():
             self._publish_all()
             if with_runs:
+                self._wait_for_handover()
                 self._finish_runs()
                 self._publish_all()
                 self._keep_roster()
+
+    def _wait_for_handover(self) -> None:
+        """A run from the backup starts late. Where every tick has a new disk, the next would find it no further."""
+        queue = self._home.queue
+        starts = [queue.local(run.id).not_before for run in queue.owned_by(BOARD) if run.wants_calls]
+        if self.keeper and starts and self._storage.belongs_to_another_board:
+            time.sleep(max(0, max(starts) - time.time()))
 
     def _keep_roster(self) -> None:
         """Takes every step that is due."""

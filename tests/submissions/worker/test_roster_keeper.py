@@ -1,6 +1,7 @@
 """The job that keeps a board current, against a router that keeps its own bill."""
 
 import shutil
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -15,6 +16,7 @@ from submissions.intake.access import Actor
 from submissions.intake.fields import ActionFields
 from submissions.intake.roster_runs import submission_id
 from submissions.state.errors import RefusalError
+from submissions.state.roster import spending_of
 from submissions.state.settings import Settings
 from submissions.state.submission import BOARD
 from submissions.worker.roster import probes
@@ -63,6 +65,12 @@ class World:
     def after_calls(self, count, action):
         last = len(self.router.charges) + count
         self.router.on_call = lambda _: len(self.router.charges) == last and action()
+
+
+def borrow_for_good(storage):
+    """As a tick does that never ends."""
+    storage._lease.claiming = True
+    storage.back_up(now=True)
 
 
 @pytest.fixture(scope="module")
@@ -142,6 +150,47 @@ def test_an_alarm_that_a_second_sample_does_not_confirm_costs_no_run(world, rout
     monkeypatch.setattr(probes, "recheck", alarmed)
     assert world.tick(31) == 2 * CALLS
     assert world.submission("acme/m").revision == 1
+
+
+def test_ticks_that_each_have_a_new_disk_keep_the_roster_until_a_site_does(world, router, hub, monkeypatch):
+    monkeypatch.setattr("submissions.hub.storage.GRACE_SECONDS", 0.5)
+    world.settings = {"dataset": "team/board", "interval": 0.2}
+    router.add("acme/first")
+    assert world.open("one").tick() == CALLS
+
+    router.add("acme/unfinished")
+    killed = world.open("two").board
+    killed.load()
+    borrow_for_good(killed.storage)
+    assert killed.worker.keeper.step()
+    killed.storage.back_up(now=True)
+    assert world.open("three").tick() == 0, "the other tick may still be at work"
+    assert not world.board.storage.may_keep_roster
+
+    router.add("acme/last")
+    assert world.open("four").tick(1) == 2 * CALLS
+    assert world.rows("acme/unfinished")
+    assert world.board.roster_view().spending.left <= 10 - router.bill()
+
+    site = world.open("site").board.storage
+    site.take_over()
+    site.back_up(now=True)
+    router.add("acme/for-the-site")
+    assert world.open("five").tick(1) == 0
+    assert not world.board.storage.may_keep_roster
+
+
+@pytest.mark.slow
+def test_a_tick_whose_loan_another_takes_spends_no_more_than_its_grant(world, router, hub):
+    world.settings = {"dataset": "team/board"}
+    world.open("one").tick()
+    router.add("acme/m", price=(100, 400))
+    other = world.open("other").board.storage
+    other.pull()
+    world.after_calls(10, lambda: threading.Thread(target=borrow_for_good, args=(other,)).start())
+    assert 10 <= world.open("two").tick() < CALLS
+    other.pull()
+    assert spending_of(other._home.queue.roster(), 10).left <= 10 - router.bill() + 1e-9
 
 
 def test_a_recheck_that_cannot_tell_is_not_paid_for_daily(world, router):
