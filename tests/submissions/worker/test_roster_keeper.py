@@ -249,7 +249,9 @@ def test_only_a_model_that_leaves_the_list_is_retired(world, router):
     assert not world.rows("acme/a")["small"].retired
 
 
-@pytest.mark.parametrize("fault", ["outage", "key", "credit", pytest.param("providers", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "fault", ["key", *(pytest.param(each, marks=pytest.mark.slow) for each in ("outage", "credit", "providers"))]
+)
 def test_a_fault_of_the_server_is_reported_and_held_against_no_model(world, router, fault):
     models = [router.add(f"acme/{name}", status={"credit": 402, "providers": 503}.get(fault)) for name in "abc"]
     router.outage, router.key = 503 if fault == "outage" else None, "another" if fault == "key" else KEY
@@ -267,6 +269,7 @@ def test_a_fault_of_the_server_is_reported_and_held_against_no_model(world, rout
     assert world.board.health().status == "ok"
 
 
+@pytest.mark.slow
 def test_a_run_that_the_budget_pauses_goes_on_next_month_and_is_not_stuck(world, router):
     model = router.add("acme/m", price=(10, 40))
     world.after_calls(10, lambda: setattr(model, "reasoning", 400))
@@ -294,6 +297,7 @@ def test_what_an_operator_stops_stays_stopped(world, router):
     assert (world.tick(40), world.submission("acme/m").status) == (0, "withdrawn")
 
 
+@pytest.mark.slow
 def test_a_visitors_name_blocks_nothing_and_added_benchmarks_cost_only_their_own_calls(world, router, second):
     router.add("acme/m")
     world.open().tick()
