@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
-from tests.support import loopback
+from tests.support import clock, loopback
 
 # As conftest.py leaves it, before any test has changed it.
 BASE_ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
@@ -96,6 +96,7 @@ def _run(arguments, environment, cwd, stdout, stderr, server):
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(cwd)
+    clock.follow()
     for stream, path in ((sys.stdout, stdout), (sys.stderr, stderr)):
         with Path(path).open("a") as file:
             os.dup2(file.fileno(), stream.fileno())

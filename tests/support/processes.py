@@ -105,9 +105,9 @@ def run_command(server, realization, out, *more):
     return ("run", *with_defaults(defaults, more))
 
 
-def start(*arguments, **settings):
+def start(*arguments, log=os.devnull, **settings):
     """Starts a command in a process that the test can wait for, or kill."""
-    return _launch(arguments, settings)
+    return _launch(arguments, settings, stdout=log, stderr=log)
 
 
 def peak_memory(*arguments, status=0, **settings):

@@ -34,6 +34,10 @@ class Charge(NamedTuple):
     dollars: float
     at: float
 
+    @property
+    def day(self):
+        return time.strftime("%Y-%m-%d", time.gmtime(self.at))
+
 
 class Router(Endpoint):
     """`style` is the listing's format: "openrouter", "huggingface", or "plain" for one without prices.
