@@ -208,7 +208,7 @@ _AFTER_FIGURES = (
     Field(
         "year",
         int | None,
-        "When the model was first released. Known only for the papers' models, and only where the name fixes it.",
+        "When the model was first released. Known for a paper's model whose name fixes it, and from a roster's router.",
         Target.BOARD,
         title="Year",
     ),

@@ -155,17 +155,12 @@ class Overview:
     def listed_models(self) -> list[ModelRow]:
         """Newest first, which says nothing of merit: the models have different benchmarks."""
         kept = sorted(self.models, key=lambda row: (row.nearest_top, -len(row.cells)))[:MAX_MODELS]
-        return sorted(kept, key=lambda row: (-_year(row.first), fold(row.first.judge.model_id)))
+        return sorted(kept, key=lambda row: (-(row.first.year or 0), fold(row.first.judge.model_id)))
 
 
 def _newest_first(advice: Advice) -> tuple[bool, int, bool]:
     """Within a year, a judge that had rivals comes before one that had none."""
-    return advice.judge is None, -_year(advice.judge) if advice.judge else 0, len(advice.ranked) < 2
-
-
-def _year(entry: Entry) -> int:
-    """A roster takes the newest models first, so its rows count as of the year in which they were measured."""
-    return entry.year or (int(entry.date[:4]) if entry.by_board and entry.date else 0)
+    return advice.judge is None, -(advice.judge.year or 0) if advice.judge else 0, len(advice.ranked) < 2
 
 
 def _stem(word: str) -> str:

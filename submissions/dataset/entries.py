@@ -45,6 +45,7 @@ class Entry(Result, frozen=True):
     since: str | None = None  # the day from which it has had its figures, if that is not `date`
     added: str | None = None  # when a submitted row first came on the board, as an ISO time; earlier releases kept none
     retired: str | None = None  # the day on which the roster's server stopped listing its model
+    listed_year: int | None = None  # that of its model's release, by the roster's server
     example: bool = False
     shipped: bool = False  # it came with the package, and its scores come with a download
     stale_score_file: bool = False  # that file has an earlier label, until it is written again
@@ -140,7 +141,7 @@ class Entry(Result, frozen=True):
     @property
     def year(self) -> int | None:
         """When its model was first released."""
-        return self._model_facts.year
+        return self.listed_year or self._model_facts.year
 
     @property
     def group(self) -> Group:

@@ -121,6 +121,7 @@ class Overall:
             submitter=latest.submitter,
             date=latest.date,
             retired=latest.retired,
+            listed_year=latest.listed_year,
             link=latest.link,
             licence=latest.licence,
             coverage=judged / self.responses,

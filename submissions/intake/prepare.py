@@ -116,7 +116,7 @@ def next_revision(earlier: Submission | None, submission: Submission) -> Submiss
     if earlier is None:
         return submission.numbered(1).model_copy(update={"accepted": (time.time(),)})
     kept = ("id", "token_hash", "version", "request", "earlier_requests")
-    of_its_rows = ("withdrawn_revision", "dropped", "published", "published_claims", "retired")
+    of_its_rows = ("withdrawn_revision", "dropped", "published", "published_claims", "retired", "listed_year")
     of_its_calls = ("tally", "spent_on_deleted", "deletions", "asked_again")
     changes = {name: getattr(earlier, name) for name in (*kept, *of_its_rows, *of_its_calls)}
     if earlier.origin == "imported" or earlier.status == "withdrawn":

@@ -64,6 +64,7 @@ def adopt(queue: Queue, submission_id: str, rows: Sequence[Entry]) -> Submission
         id=submission_id,
         owner=first.submitter,
         retired=first.retired,
+        listed_year=first.listed_year,
         accepted=(datetime.fromisoformat(first.date).replace(tzinfo=UTC).timestamp() if first.date else time.time(),),
         status="published",
         published_claims=revision.claims,

@@ -274,6 +274,7 @@ class Submission(Revision, frozen=True):
     fault: str | None = None  # what the public is told instead of `reason`, when a run has stopped
     removed: bool = False  # the operator has taken it down for good
     retired: str | None = None  # the day on which the roster's server stopped listing its model
+    listed_year: int | None = None  # that of its model's release, by that server
     loss: Literal["open", "accepted"] | None = None  # its rows are gone; the operator accepts that with a repair
     withdrawn_revision: int = 0  # rows of this revision and earlier ones must leave the dataset
     dropped: dict[str, int] = {}  # the same, for one benchmark

@@ -48,6 +48,7 @@ def facts_of(submission: Submission, benchmark: str) -> dict[str, Any]:
         "revision": (submission.part(benchmark) or submission).revision,
         "submitter": submission.owner,
         "retired": submission.retired,
+        "listed_year": submission.listed_year,
         "date": datetime.fromtimestamp(submission.accepted[-1], UTC).date().isoformat(),
         **submission.details.model_dump(include={"link", "licence", "note"}),
     }

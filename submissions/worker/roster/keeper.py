@@ -248,6 +248,8 @@ class Keeper:
             if corrected := next((each for each in plan.steps if each.model == model and each.action in TO_DO), None):
                 name = self._free_name(config, earlier, corrected)
                 run = roster_runs.fresh_run(earlier, config, name, corrected.benchmarks)
+                assert self._listing is not None
+                run = run.model_copy(update={"listed_year": self._listing.models[model].year})
                 self._queue_run(earlier, run, tried, changed=False, measured_at=time.time(), calls_done=0, repeats=0)
 
     def _add(self, step: Step, config: JudgeConfig, earlier: Submission, record: ModelRecord) -> None:

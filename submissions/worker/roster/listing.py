@@ -44,6 +44,11 @@ class ListedModel(BaseModel, frozen=True):
     canonical: str | None = None  # the model that the server says this id stands for
     unusable: str | None = None  # why no roster can measure it
 
+    @property
+    def year(self) -> int | None:
+        """That of its release. A server without prices is a local one, whose `created` is when it loaded the model."""
+        return time.gmtime(min(self.created, time.time())).tm_year if self.created and self.price else None
+
 
 class Listing(BaseModel, frozen=True):
     base_url: str

@@ -86,6 +86,15 @@ def world(tmp_path, router, small, second, cleanup, monkeypatch, only_named_benc
     return World(tmp_path, router, [str(small.folder), str(second.folder)], clock)
 
 
+def test_rows_have_the_year_in_the_routers_list(world, router):
+    router.add("acme/old", created=int(datetime(2024, 5, 1, tzinfo=UTC).timestamp()))
+    router.add("local/loaded", lists_price=False)
+    world.open(more='prices: {"local/*": [0.1, 0.4]}').tick()
+    world.open(benchmarks="small, second", more='prices: {"local/*": [0.1, 0.4]}').tick()
+    assert {name: row.year for name, row in world.rows("acme/old").items()} == {"small": 2024, "second": 2024}
+    assert world.rows("local/loaded")["small"].year is None
+
+
 def test_models_are_measured_once_and_failures_leave_nothing_in_the_queue(world, router):
     router.add("acme/good", served="acme/good-2026-01-01")
     world.open().board.tick(with_runs=False)
