@@ -21,6 +21,7 @@ from tests.support.processes import Api, Site, judgeboard, start, wait_for
 BUDGET = 10
 BENCHMARKS = ("small", "large")
 CALLS = 12 * 8 + 10 * 16
+SERVE, TICK = ("serve", "--port", 0), ("tick",)
 FEED = "/v1/news.atom"
 ATOM = "{http://www.w3.org/2005/Atom}"
 
@@ -284,6 +285,7 @@ class Mishaps:
     def __init__(self, world, chance):
         self.world, self.chance, self.boards = world, chance, []  # each process, with its home folder
         self.kills = self.homes = 0
+        self.commands = chance.choice([[TICK], [SERVE, TICK], [SERVE, SERVE, SERVE, TICK]])
         world.router.on_call = self._on_call
         world.hub.before = world.hub.after = self._on_request
 
@@ -291,14 +293,27 @@ class Mishaps:
     def alive(self):
         return [(process, home) for process, home in self.boards if process.poll() is None]
 
+    def play_month(self):
+        """Until most of its budget is billed and no more calls come. So a slow machine only takes longer."""
+        router, month, idle = self.world.router, f"{self.world.clock.now:%Y-%m}", 0
+        while idle < (15 if router.bill(month=month) > 0.6 * BUDGET else 75):
+            if len(self.alive) < 2 and self.chance.random() < 0.5:
+                self.start_board()
+            elif self.chance.random() < 0.03:
+                self.end()
+            calls = len(router.charges)
+            time.sleep(0.4)
+            idle = idle + 1 if len(router.charges) == calls else 0
+            self.world.clock.shift(self.chance.choice([5, 60, 1000]))
+            self.world.check_bill()
+
     def start_board(self):
         """A site or a `tick`, on a home folder that has been used or on a new one."""
         home = self.chance.choice([*dict.fromkeys(home for _, home in self.boards[-3:]), None])
         if home is None:
             self.homes += 1
             home = self.world.folder / f"home-{self.homes}"
-        command = self.chance.choice([("serve", "--port", 0), ("serve", "--port", 0), ("tick",)])
-        self.boards.append((self.world.start(*command, home=home), home))
+        self.boards.append((self.world.start(*self.chance.choice(self.commands), home=home), home))
 
     def end(self):
         for process, _ in self.alive:
@@ -337,17 +352,12 @@ def test_two_boards_on_one_repo_with_random_kills(world, router, hub, monkeypatc
 
     for month in (1, 2):
         world.clock.move_to(date(month, chance.randint(5, 20)))
-        for _ in range(60):
-            if len(mishaps.alive) < 2 and chance.random() < 0.5:
-                mishaps.start_board()
-            elif chance.random() < 0.05:
-                mishaps.end()
-            time.sleep(0.4)
-            world.clock.shift(chance.choice([5, 60, 3600]))
-            world.check_bill()
+        mishaps.play_month()
         mishaps.end()
         router.models[chance.choice(names)].price = priced(chance.uniform(2, 8))
-    print(f"{mishaps.kills} kills, {len(mishaps.boards)} processes, bills {router.monthly_bills()}")
+    print(
+        f"{mishaps.kills} kills, {len(mishaps.boards)} processes of {mishaps.commands}, bills {router.monthly_bills()}"
+    )
     world.check_bill()
     assert mishaps.kills
     assert max(router.monthly_bills().values()) > BUDGET / 2
