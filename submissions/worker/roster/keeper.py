@@ -6,7 +6,7 @@ A step changes the queue in one transaction, after its calls. So one that is cut
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,6 +44,8 @@ STALE_SECONDS = DAY  # after this long without a look at the model, its run goes
 SHORT_LIST = "Its server lists under half as many models as before. If that lasts for three days, it is accepted."
 NO_TEXTS = "A benchmark's texts cannot be downloaded. It tries again by itself."
 UNREACHABLE = "Its server cannot be found. Check base_url."
+NO_MATCH = "Its patterns match none of its server's models. Check models and exclude."
+ALL_SKIPPED = "It has measured no model, and skips every one. `judgeboard roster` gives the reasons."
 
 
 class Keeper:
@@ -59,11 +61,12 @@ class Keeper:
         self._list_at = self._resume_at = self._start_over_at = self._look_at = -math.inf
         self._seen_changes: int | None = None
         self._crash: str | None = None
+        self._dead_end: str | None = None
 
     def problems(self) -> tuple[str, ...]:
         """Why the roster is stuck. They hold no URL, key or amount, since anyone may read them."""
         trouble = Trouble.of(self._home)
-        found = (self._roster.key_problem, trouble.listing, trouble.calls, self._crash)
+        found = (self._roster.key_problem, trouble.listing, trouble.calls or self._dead_end, self._crash)
         if problems := tuple(f"The roster is stuck. {problem}" for problem in dict.fromkeys(found) if problem):
             return problems
         return (self._allowance.problem,) if self._allowance.problem else ()
@@ -115,7 +118,7 @@ class Keeper:
         now = time.time()
         if now < self._resume_at or self._should_stop() or not self._storage.dataset.snapshot.loaded:
             return None
-        self._crash = None
+        self._crash = self._dead_end = None
         self._listing = self._current_listing()
         if self._listing is None:
             return None
@@ -124,11 +127,17 @@ class Keeper:
             self._records.start_over()
         self._records.update(self._listing)
         steps = self._plan().steps
+        self._dead_end = self._why_nothing_comes(self._listing, steps)
         if not any(s.action in ("running", *TO_DO) or (s.due and s.action in ("wait", "skip")) for s in steps):
             self._records.succeeded()  # nothing is held up
         if self._roster.key_problem or self._records.server_is_down or any(s.action == "running" for s in steps):
             return None
         return next((s for s in steps if s.action in TO_DO and s.model not in self._records.turned_away), None)
+
+    def _why_nothing_comes(self, listing: Listing, steps: Sequence[Step]) -> str | None:
+        if not any(map(self._roster.matches, listing.models)):
+            return NO_MATCH
+        return ALL_SKIPPED if all(step.action == "skip" and not step.submission for step in steps) else None
 
     def _plan(self, refund: float = 0) -> Plan:
         assert self._listing is not None

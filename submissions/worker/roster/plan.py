@@ -218,7 +218,7 @@ class _Model:
     @property
     def is_rechecked(self) -> bool:
         is_published = self.submission is not None and self.submission.status == "published"
-        return is_published and not (self.record.changed or self._obstacle()) and bool(self._measured)
+        return is_published and not (self._is_outdated or self._obstacle()) and bool(self._measured)
 
     @property
     def recheck_cost(self) -> float:
@@ -230,6 +230,12 @@ class _Model:
         period = self.roster.recheck_days * DAY
         first = self._recheck_at if self._recheck_at > self.now else self.now + period
         return max(0, math.ceil((month_end - first) / period))
+
+    @property
+    def _is_outdated(self) -> bool:
+        """Another realization is not recorded as a change, so that going back to the first costs nothing."""
+        asked = self.submission.endpoint if self.submission else None
+        return self.record.changed or (asked is not None and asked.realization != self.roster.realization)
 
     @property
     def _recheck_at(self) -> float:
@@ -265,7 +271,7 @@ class _Model:
                 return self.skip("unsuitable", f"Its context is too short for {needs}.")
             return self.step("measure", required, self.cost(required))
         has_nothing_left = submission.status != "published" and not self._measured
-        if (self.record.changed or has_nothing_left) and (again := self._measured or list(required)):
+        if (self._is_outdated or has_nothing_left) and (again := self._measured or list(required)):
             if self.cost(again) > self.roster.monthly_budget:  # the extras follow when there is room
                 again = [name for name in again if name in required] or again
             return self.step("measure_again", again, self.cost(again))

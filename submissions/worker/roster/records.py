@@ -58,8 +58,6 @@ class Records:
                         self._queue.update_model(model, handled=submission.version)
                         self._take_outcome(model, record, submission)
                     self._give_up_extra(model, submission)
-                if submission.endpoint and submission.endpoint.realization != self._roster.realization:
-                    self._queue.update_model(model, changed=True)
                 if bool(submission.retired) == bool(listed):
                     self._retire(model, submission.id, retired=not listed)
 

@@ -295,6 +295,26 @@ def test_a_run_that_the_budget_pauses_goes_on_next_month_and_is_not_stuck(world,
     assert max(router.monthly_bills().values()) <= 1
 
 
+def test_another_realization_shows_in_the_plan_and_costs_nothing_once_taken_back(world, router):
+    router.add("acme/m")
+    world.open().tick()
+    assert world.open(more="realization: likert").step("acme/m").action == "measure_again"
+    world.board.load()
+    assert world.board.worker.keeper.begin()
+    assert world.open().tick() == 0
+
+
+@pytest.mark.parametrize(("more", "cause"), [('models: ["acne/*"]', "match none"), ("", "skips every one")])
+def test_a_roster_that_can_measure_nothing_is_stuck(world, router, more, cause):
+    router.add("acme/m", lists_price=False)
+    world.open(more=more).tick()
+    (problem,) = world.board.health().problems
+    assert cause in problem
+    router.add("acne/m")
+    assert world.board.worker.keeper.begin()
+    assert world.board.health().status == "ok"
+
+
 def test_what_an_operator_stops_stays_stopped(world, router):
     router.add("acme/m")
     world.after_calls(20, lambda: (world.act("acme/m", "cancel"), time.sleep(0.3)))
