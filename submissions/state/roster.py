@@ -35,6 +35,7 @@ class ModelRecord(BaseModel, frozen=True):
     submission: str | None = None
     prompt_scale: float | None = None  # the trial's prompt tokens, over those that were forecast
     reply_tokens: float | None = None  # the mean of the trial's replies, with their reasoning
+    tried_as: str | None = None  # the realization for which those two hold
     skip: Skip | None = None
     not_before: float = 0  # when it may be tried again, after a fault that may pass
     why_waiting: str | None = None  # that fault, for operators

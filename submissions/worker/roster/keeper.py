@@ -249,6 +249,7 @@ class Keeper:
                 prompt_scale=tried.prompt_tokens
                 / max(1, Work.total(work[each] for each in step.benchmarks).prompt_tokens),
                 reply_tokens=tried.reply_tokens / max(1, tried.calls),
+                tried_as=config.realization,
                 served=tried.served,
                 tried_at=time.time(),
                 skip=None,

@@ -142,6 +142,8 @@ class _Model:
         work: Mapping[str, Work],
         now: float,
     ) -> None:
+        if record.tried_as not in (None, roster.realization):  # other prompts get replies of another length
+            record = record.model_copy(update={"prompt_scale": None, "reply_tokens": None})
         self.name, self.listed, self.record, self.submission = name, listed, record, submission
         self.roster, self.work, self.now = roster, work, now
         self.price = roster.price(name) or (listed.price if listed else None)

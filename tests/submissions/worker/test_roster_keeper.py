@@ -304,6 +304,13 @@ def test_another_realization_shows_in_the_plan_and_costs_nothing_once_taken_back
     assert world.open().tick() == 0
 
 
+def test_a_trial_says_nothing_of_the_cost_of_another_realization(world, router):
+    router.add("acme/thinker", reasoning=400, price=(1, 400))
+    world.open().tick()
+    assert world.step("acme/thinker").cause == "too dear"
+    assert world.open(more="realization: likert").step("acme/thinker").action == "measure"
+
+
 @pytest.mark.parametrize(("more", "cause"), [('models: ["acne/*"]', "match none"), ("", "skips every one")])
 def test_a_roster_that_can_measure_nothing_is_stuck(world, router, more, cause):
     router.add("acme/m", lists_price=False)
