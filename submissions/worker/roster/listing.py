@@ -14,7 +14,6 @@ from evaluator.core.files import write_durably
 from evaluator.core.names import MAX_NAME_LENGTH
 from evaluator.core.provenance import unless_private
 from evaluator.judges.clients.addresses import AddressGuard
-from evaluator.judges.clients.listing import list_models
 from evaluator.judges.failures import KEY_REFUSED, CallError, Failure
 from evaluator.judges.prices import Charge, Rates, known_price, listed_price
 from submissions.state.home import Home
@@ -58,6 +57,8 @@ class Listing(BaseModel, frozen=True):
 
 def read_listing(roster: Roster) -> Listing:
     """Asks the server, which costs nothing. Raises ListingError."""
+    from evaluator.judges.clients.listing import list_models  # imports openai, which is slow to load
+
     key = "" if roster.key_problem else roster.key  # most routers list their models without one
     try:
         entries = asyncio.run(list_models(roster.config("any"), key, AddressGuard([roster.allowed_host]), SECONDS))

@@ -247,9 +247,10 @@ def test_every_file_of_the_packages_and_the_manual_is_uploaded():
     assert {*files, *untracked} == wanted | set(REQUIRED)
 
 
-def test_every_file_of_a_stored_benchmark_is_uploaded():
+def test_every_file_of_a_stored_benchmark_is_uploaded_but_those_of_select():
     folders = [manifest.parent for manifest in (ROOT / "tests/fixtures").rglob("benchmark.json")]
-    assert {"gold.csv"} < {file.name for folder in folders for file in folder.iterdir()} <= set(BENCHMARK_FILES)
+    stored = {file.name for folder in folders for file in folder.iterdir()}
+    assert stored - set(BENCHMARK_FILES) == {"split.parquet", "reviewer_notes.parquet", "held_out_judges.txt"}
 
 
 ROSTER = """\
