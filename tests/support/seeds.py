@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 from filelock import FileLock
 
@@ -17,7 +18,8 @@ class Seeds:
     def __init__(self, folder, small):
         self._small = str(small.folder)
         self._builtin, self._small_alone, self._both = folder / "builtin", folder / "small", folder / "both"
-        with FileLock(folder / "lock"):
+        with FileLock(folder / "lock"), mock.patch.dict(os.environ):
+            os.environ.pop(builtin.LEFT_OUT, None)  # the first test to need the seeds may have set it
             if not (folder / "ready").exists():
                 Board(Settings(home=self._builtin)).tick()
                 self.plant(self._both, [])
